@@ -18,9 +18,9 @@ _HOMES = {
     "QubitCircuit": "qubit.layer",
     "build_student": "models",
     "build_teacher": "models",
-    "load_student": "saving",
-    "load_teacher": "saving",
-    "distillation_loss": "loss",
+    "load_student": "models.saving",
+    "load_teacher": "models.saving",
+    "distillation_loss": "distill.loss",
     "train": "distill",
     "Run": "distill",
     "run_sweep": "sweep",
@@ -32,13 +32,13 @@ if TYPE_CHECKING:
     from .data import load_data as load_data
     from .distill import Run as Run
     from .distill import train as train
-    from .loss import distillation_loss as distillation_loss
+    from .distill.loss import distillation_loss as distillation_loss
     from .models import build_student as build_student
     from .models import build_teacher as build_teacher
+    from .models.saving import load_student as load_student
+    from .models.saving import load_teacher as load_teacher
     from .photonic.layer import PhotonicCircuit as PhotonicCircuit
     from .qubit.layer import QubitCircuit as QubitCircuit
-    from .saving import load_student as load_student
-    from .saving import load_teacher as load_teacher
     from .sweep import run_sweep as run_sweep
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .checks import one_of
+from ._support.checks import one_of
 
 Views = tuple[np.ndarray, np.ndarray]
 Augmentation = Callable[[np.ndarray, np.ndarray, np.random.Generator], Views]

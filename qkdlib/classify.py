@@ -9,12 +9,12 @@ import pandas as pd
 from scipy import special
 
 from . import defaults
-from .arrays import as_inputs
 from .backend import keras
-from .images import image_files, read_images
+from .data.arrays import as_inputs
+from .data.images import image_files, read_images
+from .data.readers import read_npy, read_npz
 from .inference import predict
-from .readers import read_npy, read_npz
-from .saving import class_names_of
+from .models.saving import class_names_of
 
 
 def classify(model: keras.Model, paths: Sequence[Path]) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
-from .checks import positive
+from ._support.checks import positive
 from .photonic.gates import Gate
 from .photonic.wigner import wigner
 from .plots import BLUE, GREEN, GREY, ORANGE, PINK, RED, SKY

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ._compiled.steps import steps_for, weights_of
 from .backend import keras
-from .steps import steps_for, weights_of
 
 BATCH = 250  # at most; batches are padded to one size, so that any number of inputs shares one compilation
 

@@ -36,17 +36,24 @@ class Bound(keras.layers.Layer):
 
 @keras.saving.register_keras_serializable("qkdlib")
 class Head(keras.layers.Dense):
-    """One logit for each named class: a linear map of the readout times a fixed gain."""
+    """One logit for each named class: a linear map of the readout times a fixed gain.
 
-    def __init__(self, class_names: Sequence[str], gain: float = 1.0, **kwargs: Any) -> None:
+    It also keeps the data set's `pixel_scale`, so that new images are read as the training images were.
+    """
+
+    def __init__(
+        self, class_names: Sequence[str], gain: float = 1.0, pixel_scale: float | None = None, **kwargs: Any
+    ) -> None:
         super().__init__(**{**kwargs, "units": len(class_names)})
         self.class_names, self.gain = [str(name) for name in class_names], gain
+        self.pixel_scale = pixel_scale
 
     def call(self, inputs: Tensor) -> Tensor:
         return super().call(self.gain * inputs)
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"class_names": list(self.class_names), "gain": self.gain}
+        own = {"class_names": list(self.class_names), "gain": self.gain, "pixel_scale": self.pixel_scale}
+        return super().get_config() | own
 
 
 @keras.saving.register_keras_serializable("qkdlib")

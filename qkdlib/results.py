@@ -11,7 +11,7 @@ import pandas as pd
 
 from . import defaults, models
 from .data import Dataset
-from .loss import distillation_loss
+from .distill.loss import distillation_loss
 from .photonic.layer import PhotonicCircuit
 
 FOLDER = Path(

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import defaults, models
+from ._compiled.steps import OPTIMIZERS
+from ._support.checks import between, one_of, positive, whole_number
 from .augment import AUGMENTATIONS
 from .backend import keras
-from .checks import between, one_of, positive, whole_number
 from .data import BUILT_IN, Dataset
 from .photonic.gates import KINDS, encoder_gates, layer_gates
 from .photonic.layer import PhotonicCircuit
-from .steps import OPTIMIZERS
 
 MADE_TEACHERS = ("none", "own", "smoothing")
 STUDENTS = ("photonic", "qubit", "as-written", "classical")

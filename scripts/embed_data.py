@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from qkdlib.data import ASSETS, BUILT_IN, EMBEDDED_TRAIN
-from qkdlib.readers import idx_files, read_idx
+from qkdlib.data.readers import idx_files, read_idx
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("folder", type=Path, help="holds mnist/ and fashion-mnist/, with four IDX files each")

@@ -4,7 +4,7 @@ import sys
 
 import qkdlib as qkd
 from qkdlib.data import ASSETS, BUILT_IN
-from qkdlib.experiment import train_teacher
+from qkdlib.sweep.experiment import train_teacher
 
 for name in sys.argv[1:] or BUILT_IN:
     data = qkd.load_data(name, n_train=60_000)

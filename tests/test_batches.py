@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from qkdlib import Dataset
-from qkdlib.batches import Batches
+from qkdlib._compiled.batches import Batches
 from qkdlib.teachers import Teacher
 
 

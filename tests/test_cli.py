@@ -13,11 +13,11 @@ import typer
 from PIL import Image
 
 import qkdlib as qkd
-from qkdlib import comparison
 from qkdlib.cli import app, distill, main
 from qkdlib.data import ASSETS
 from qkdlib.inference import predict
 from qkdlib.settings import NAMES, Settings
+from qkdlib.sweep import comparison
 
 CLASSES = np.array(["=1+1", "$a_b", "crème"])
 Y = np.arange(90) % 3

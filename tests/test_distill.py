@@ -9,13 +9,13 @@ import psutil
 import pytest
 
 import qkdlib as qkd
+from qkdlib._compiled.steps import steps_for
 from qkdlib.augment import mixup, shift
 from qkdlib.backend import keras
 from qkdlib.distill import TruncationWarning
 from qkdlib.inference import predict
 from qkdlib.photonic.gates import Gate
 from qkdlib.qubit.layer import training_bytes
-from qkdlib.steps import steps_for
 
 MAP = np.random.default_rng(0).normal(0, 3, (4, 3)).astype("float32")
 

@@ -12,8 +12,8 @@ from keras.src.saving.serialization_lib import SafeModeScope
 
 import qkdlib as qkd
 from qkdlib.backend import keras, ops
+from qkdlib.models.saving import class_names_of
 from qkdlib.photonic.gates import Gate
-from qkdlib.saving import class_names_of
 
 FIXTURES = Path(__file__).parent / "fixtures"
 X = np.random.default_rng(0).normal(5, 3, (12, 4)).astype("float32")

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from qkdlib import run_sweep, sweep
-from qkdlib.plan import read_plan
+from qkdlib.sweep.plan import read_plan
 
 FIXTURE = Path(__file__).parent / "fixtures" / "sweep"
 PLAN = """data = "blobs.npz"

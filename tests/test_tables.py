@@ -5,7 +5,7 @@ import csv
 import pandas as pd
 import pytest
 
-from qkdlib.tables import write_csv
+from qkdlib._support.spreadsheet import write_csv
 
 
 def test_text_stays_text_and_numbers_stay_numbers(tmp_path):

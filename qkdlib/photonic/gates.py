@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..checks import one_of, whole_number
+from .._support.checks import one_of, whole_number
 
 KINDS = {"S": "squeeze", "D": "displace", "BS": "beamsplitter", "R": "rotate", "K": "Kerr"}
 

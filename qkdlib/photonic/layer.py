@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from .._support.checks import between, one_of, whole_number
 from ..amplitudes import for_all
 from ..backend import Tensor, keras, ops
-from ..checks import between, one_of, whole_number
 from ..columns import batch_size, check_width, flatten, unflatten
 from . import memory, readouts, simulator
 from .basis import Basis

@@ -2,9 +2,9 @@
 
 from decimal import Decimal
 
+from .._support.checks import fits_in_memory
 from ..amplitudes import is_fused
 from ..backend import COMPILER_BYTES
-from ..checks import fits_in_memory
 from . import series
 from .basis import Basis
 from .gates import Gates

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from .._support.checks import between, fits_in_memory, whole_number
 from ..backend import Tensor, keras, ops, stored, tf
-from ..checks import between, fits_in_memory, whole_number
 from ..columns import unflatten
 from . import observables, simulator
 from .layer import PhotonicCircuit

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from ..checks import whole_number
+from .._support.checks import whole_number
 
 
 def reduced_state(amplitudes: np.ndarray, basis: np.ndarray, mode: int) -> np.ndarray:

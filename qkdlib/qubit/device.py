@@ -10,7 +10,7 @@ from qiskit.primitives import BaseEstimatorV2
 from qiskit.providers import BackendV2
 from qiskit.quantum_info import SparsePauliOp
 
-from ..checks import between, whole_number
+from .._support.checks import between, whole_number
 from .export import quantum_circuit
 from .gates import count_angles
 

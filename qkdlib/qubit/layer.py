@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from .._support.checks import between, fits_in_memory, one_of, whole_number
 from ..amplitudes import for_all
 from ..backend import COMPILER_BYTES, Tensor, keras, ops
-from ..checks import between, fits_in_memory, one_of, whole_number
 from ..columns import batch_size, check_width, flatten, unflatten
 from . import export, simulator
 from .gates import ENCODINGS, count_angles, encoder_gates, layer_gates

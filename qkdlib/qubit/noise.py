@@ -10,7 +10,7 @@ from qiskit.primitives.containers.estimator_pub import EstimatorPub, EstimatorPu
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, amplitude_damping_error, depolarizing_error
 
-from ..checks import between, positive, whole_number
+from .._support.checks import between, positive, whole_number
 
 
 def noise_model(depolarising: float = 0.0, relaxation: float = 0.0, readout: float = 0.0) -> NoiseModel:

@@ -12,7 +12,7 @@ import pytest
 from nbformat.v4 import new_code_cell, new_notebook, new_output
 from nbval.plugin import get_sanitize_patterns
 
-from qkdlib.progress import progress_bar
+from qkdlib._support.progress import progress_bar
 
 ROOT = Path(__file__).parents[2]
 RULES = "tests/book/sanitize.cfg"

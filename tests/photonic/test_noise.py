@@ -5,11 +5,11 @@ import pytest
 from scipy import stats
 
 import qkdlib as qkd
+from qkdlib._compiled.steps import steps_for
 from qkdlib.backend import keras, tf
 from qkdlib.inference import predict
 from qkdlib.photonic.gates import Gate, parameter_kinds, with_parameters
 from qkdlib.photonic.noise import Noise, NoisyCircuit, with_noise
-from qkdlib.steps import steps_for
 
 
 def random_circuit(**design):

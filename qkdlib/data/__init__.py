@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._support.checks import between, whole_number
 from .arrays import MAX_CLASSES, as_inputs, as_labels, class_name, in_order
-from .checks import between, whole_number
 from .images import read_image_folder
 from .readers import Arrays, idx_files, read_idx, read_npz
 
-ASSETS = Path(__file__).parent / "assets"
+ASSETS = Path(__file__).parents[1] / "assets"
 BUILT_IN = {
     "mnist": tuple("0123456789"),
     "fashion-mnist": (
@@ -41,6 +41,7 @@ class Dataset:
     y_test: np.ndarray
     class_names: tuple[str, ...]
     feature_names: tuple[str, ...] = ()
+    pixel_scale: float | None = None
 
     @classmethod
     def from_arrays(
@@ -186,7 +187,7 @@ def _full_training_set(name: str) -> Arrays:
         if not {"x_train", "y_train"} <= set(files):
             raise ValueError(f"QKDLIB_DATA is set, but {Path(root, name)} lacks the training files. {remedy}")
         return {key: read_idx(files[key]) for key in ("x_train", "y_train")}
-    from .backend import keras
+    from ..backend import keras
 
     try:
         (images, labels), _ = getattr(keras.datasets, name.replace("-", "_")).load_data()

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from . import defaults
-from .augment import Augmentation, augmentation
-from .backend import keras, tf
-from .batches import Batches
-from .checks import between, one_of, positive, whole_number
-from .data import Dataset
-from .inference import predict
-from .progress import progress_bar
-from .steps import OPTIMIZERS, assign, initial_state, steps_for
-from .teachers import prepare_teacher
+from .. import defaults
+from .._compiled.batches import Batches
+from .._compiled.steps import OPTIMIZERS, assign, initial_state, steps_for
+from .._support.checks import between, one_of, positive, whole_number
+from .._support.progress import progress_bar
+from ..augment import Augmentation, augmentation
+from ..backend import keras, tf
+from ..data import Dataset
+from ..inference import predict
+from ..teachers import prepare_teacher
 
 COLUMNS = [
     "epoch",

@@ -12,15 +12,15 @@ from typing import Any
 import loky
 import pandas as pd
 
-from . import defaults
-from .data import load_data
-from .distill import COLUMNS
+from .. import defaults
+from .._support.files import make_folder, replacing
+from .._support.progress import progress_bar
+from .._support.spreadsheet import write_csv
+from ..data import load_data
+from ..distill import COLUMNS
+from ..settings import Settings
 from .experiment import FORMAT, digest, perform
-from .files import make_folder, replacing
 from .plan import Planned, read_plan
-from .progress import progress_bar
-from .settings import Settings
-from .tables import write_csv
 
 SHAPES_IN_PROCESS, SHAPES_PER_WORKER = 12, 3
 

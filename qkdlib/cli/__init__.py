@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from . import __version__, defaults
+from .. import __version__, defaults
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -64,11 +64,11 @@ def distill(
         name: value for name, value in locals().items() if name not in ("out", "image_size", "overwrite")
     }
     with _on_interrupt(f"The finished students are in {out}; run the command again to go on."):
-        from .data import load_data
+        from ..data import load_data
 
         dataset = load_data(data, n_train, image_size=image_size)  # its errors need not wait for TensorFlow
-        from .comparison import as_text, compare
-        from .settings import Settings
+        from ..settings import Settings
+        from ..sweep.comparison import as_text, compare
 
         summary = compare(Settings(**options), dataset, out, overwrite)
     print(f"\n{as_text(summary)}\n\nThe models, history.csv and learning-curves.png are in {out}")
@@ -86,10 +86,10 @@ def predict(
         raise ValueError(f"{out} exists. Choose another --out, or add --overwrite.")
     if out and not out.parent.is_dir():
         raise ValueError(f"There is no folder {out.parent} to write {out.name} in.")
-    from .classify import classify
-    from .distill import leak_message
-    from .saving import load_student
-    from .tables import write_csv
+    from .._support.spreadsheet import write_csv
+    from ..classify import classify
+    from ..distill import leak_message
+    from ..models.saving import load_student
 
     table = classify(load_student(model), inputs)
     if out:
@@ -109,7 +109,7 @@ def sweep(
 ) -> None:
     """Run a grid of settings, skipping the runs already stored."""
     with _on_interrupt(f"The finished runs are in {out}; run the command again to go on."):
-        from . import run_sweep
+        from .. import run_sweep
 
         table = run_sweep(file, out, scheduler=scheduler)
     failed, flagged = (table[column].fillna("").astype(bool).sum() for column in ("error", "warning"))

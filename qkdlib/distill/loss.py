@@ -2,8 +2,8 @@
 
 import numbers
 
-from .backend import Tensor, ops
-from .checks import between, positive
+from .._support.checks import between, positive
+from ..backend import Tensor, ops
 
 
 def distillation_loss(

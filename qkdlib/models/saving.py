@@ -12,12 +12,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from . import parts  # noqa: F401  (importing a layer registers it with Keras)
-from .backend import keras
-from .data import ASSETS, BUILT_IN
-from .files import reading
-from .photonic import noise as _photonic  # noqa: F401
-from .qubit import layer as _qubit  # noqa: F401
+from .. import parts
+from .._support.files import reading
+from ..backend import keras
+from ..data import ASSETS, BUILT_IN
+from ..photonic import noise as _photonic  # noqa: F401
+from ..qubit import layer as _qubit  # noqa: F401
 
 MAX_BYTES = 2**32
 VALUES = {
@@ -44,17 +44,19 @@ def load_student(name_or_path: str | Path) -> keras.Model:
     return _load(name_or_path, "student")
 
 
-def class_names_of(model: keras.Model) -> list[str] | None:
-    """The names of a model's outputs, if it ends in a `Head`, or in a `Head` and a softmax."""
+def head_of(model: keras.Model) -> parts.Head | None:
+    """The `Head` that a model ends in, perhaps before a softmax."""
     for layer in reversed(model.layers):
+        if isinstance(layer, keras.Model):
+            return head_of(layer)
         if not isinstance(layer, keras.layers.Softmax | keras.layers.Activation):
-            names = (
-                class_names_of(layer)
-                if isinstance(layer, keras.Model)
-                else getattr(layer, "class_names", None)
-            )
-            return None if names is None else list(names)
+            return layer if isinstance(layer, parts.Head) else None
     return None
+
+
+def class_names_of(model: keras.Model) -> list[str] | None:
+    """The names of a model's outputs, if it has a `Head`."""
+    return list(head.class_names) if (head := head_of(model)) else None
 
 
 def _load(name: str | Path, role: str) -> keras.Model:

@@ -11,8 +11,8 @@ from typing import IO
 import idx2numpy
 import numpy as np
 
+from .._support.files import reading
 from .arrays import check_size
-from .files import reading
 
 Arrays = dict[str, np.ndarray]  # x_train and y_train, and perhaps x_val, y_val, x_test and y_test
 

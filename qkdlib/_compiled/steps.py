@@ -7,11 +7,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from .backend import Tensor, keras, ops, release_memory, tf
-from .loss import loss_terms
-from .photonic.layer import PhotonicCircuit
-from .photonic.trace import recorded_traces
-from .qubit.layer import QubitCircuit
+from ..backend import Tensor, keras, ops, release_memory, tf
+from ..photonic.layer import PhotonicCircuit
+from ..photonic.trace import recorded_traces
+from ..qubit.layer import QubitCircuit
 
 CIRCUITS = PhotonicCircuit, QubitCircuit
 OPTIMIZERS = ("adam", "sgd")
@@ -59,6 +58,8 @@ class Steps:
         settings: Tensor,
         optimizer: str,
     ) -> tuple:
+        from ..distill.loss import loss_terms
+
         weights, others, first, second, time = state
         with tf.GradientTape() as tape:
             tape.watch(weights)

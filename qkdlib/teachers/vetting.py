@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import optimize, special
 
-from .data import Dataset
+from ..data import Dataset
 
 FLAT, WILD = 0.1, 100.0  # logits that vary less, or more, than this come from inputs on the wrong scale
 PROBE = 256  # how many samples a suspect teacher is shown again, on other scales

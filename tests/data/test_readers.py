@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from qkdlib import load_data
-from qkdlib.readers import read_idx, read_npy
+from qkdlib.data.readers import read_idx, read_npy
 
 X = np.random.default_rng(0).integers(256, size=(20, 4, 6), dtype="uint8")
 Y = np.arange(20, dtype="uint8") // 10 + 1

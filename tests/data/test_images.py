@@ -5,7 +5,7 @@ import pytest
 from PIL import ExifTags, Image
 
 from qkdlib import load_data
-from qkdlib.images import read_images
+from qkdlib.data.images import read_images
 
 
 def fill(folder, colours, mode="RGB", size=(12, 8)):

@@ -12,14 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from . import __version__, defaults
-from .backend import keras, tf
-from .data import ASSETS, BUILT_IN, Dataset, load_data
-from .distill import Run, TruncationWarning, train
-from .models import build_teacher
-from .results import default_settings
-from .settings import MADE_TEACHERS, Settings
-from .teachers import Teacher, prepare_teacher
+from .. import __version__, defaults
+from ..backend import keras, tf
+from ..data import ASSETS, BUILT_IN, Dataset, load_data
+from ..distill import Run, TruncationWarning, train
+from ..models import build_teacher
+from ..results import default_settings
+from ..settings import MADE_TEACHERS, Settings
+from ..teachers import Teacher, prepare_teacher
 
 FORMAT = 1  # of the stored record
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .backend import keras
-from .checks import one_of, positive, whole_number
-from .data import Dataset
-from .parts import Bound, Head, Standardise
-from .photonic.layer import PhotonicCircuit
+from .._support.checks import one_of, positive, whole_number
+from ..backend import keras
+from ..data import Dataset
+from ..parts import Bound, Head, Standardise
+from ..photonic.layer import PhotonicCircuit
 
 VARIANTS = ("default", "as-written", "classical")
 
@@ -37,7 +37,7 @@ def build_teacher(data: Dataset, *, seed: int = 0) -> keras.Model:
             layers.Dropout(0.3, seed=seed),
             layers.Dense(128, "relu", kernel_initializer=glorot()),
             layers.Dropout(0.3, seed=seed + 1),
-            Head(data.class_names, kernel_initializer=glorot(), name="head"),
+            Head(data.class_names, 1.0, data.pixel_scale, kernel_initializer=glorot(), name="head"),
         ],
         name="teacher",
     )
@@ -96,7 +96,7 @@ def build_student(
         )
         front += [] if as_written else [Bound(core.input_limits)]
     gain = (1.0 if as_written else GAINS[readout]) if gain is None else positive("gain", gain)
-    head = Head(data.class_names, gain, kernel_initializer=glorot(), name="head")
+    head = Head(data.class_names, gain, data.pixel_scale, kernel_initializer=glorot(), name="head")
     parts = [keras.Input(data.x_train.shape[1:]), keras.Sequential(front, name="front_end"), core, head]
     return keras.Sequential(parts, name="student")
 

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .arrays import class_name
-from .backend import keras
-from .data import Dataset
-from .inference import predict
-from .readers import read_npy
-from .saving import class_names_of, load_teacher
+from ..backend import keras
+from ..data import Dataset
+from ..data.arrays import class_name
+from ..data.readers import read_npy
+from ..inference import predict
+from ..models.saving import class_names_of, load_teacher
 from .vetting import vet
 
 BATCH_VALUES = 2**21  # a teacher is given at most about this many input values at a time

@@ -9,17 +9,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from . import defaults, plots
-from .augment import augmentation
-from .backend import keras
-from .data import BUILT_IN, Dataset
-from .distill import TruncationWarning, leak_message, train
+from .. import defaults, plots
+from .._support.files import make_folder, reading, replacing
+from .._support.spreadsheet import write_csv
+from ..augment import augmentation
+from ..backend import keras
+from ..data import BUILT_IN, Dataset
+from ..distill import TruncationWarning, leak_message, train
+from ..models.saving import load_teacher
+from ..settings import Settings
+from ..teachers import Teacher, prepare_teacher
 from .experiment import digest, train_teacher
-from .files import make_folder, reading, replacing
-from .saving import load_teacher
-from .settings import Settings
-from .tables import write_csv
-from .teachers import Teacher, prepare_teacher
 
 ARMS = {
     "without teacher": "student-without-teacher.keras",

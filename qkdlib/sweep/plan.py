@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .checks import one_of
-from .data import BUILT_IN
-from .settings import MADE_TEACHERS, NAMES, Settings
+from .._support.checks import one_of
+from ..data import BUILT_IN
+from ..settings import MADE_TEACHERS, NAMES, Settings
 
 MAX_RUNS = 10_000
 RESERVED = ("", *BUILT_IN, *MADE_TEACHERS)  # names, even where a file has the same one

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .augment import Augmentation
-from .backend import tf
-from .data import Dataset
-from .teachers import Teacher
+from ..augment import Augmentation
+from ..backend import tf
+from ..data import Dataset
+from ..teachers import Teacher
 
 
 class Batches:

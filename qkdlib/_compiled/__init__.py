@@ -1,0 +1,1 @@
+"""Compiled training and prediction under TensorFlow, and the batches that feed them."""
