@@ -4,16 +4,16 @@ Names are imported on first use, so that ``import qkdlib`` does not wait for Ten
 """
 
 import importlib
-import os
 from typing import TYPE_CHECKING, Any
 
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+from ._support import registry as _registry  # noqa: F401
 
 __version__ = "0.1.0"
 
 _HOMES = {
     "Dataset": "data",
     "load_data": "data",
+    "Circuit": "circuit",
     "PhotonicCircuit": "photonic.layer",
     "QubitCircuit": "qubit.layer",
     "build_student": "models",
@@ -23,16 +23,19 @@ _HOMES = {
     "distillation_loss": "distill.loss",
     "train": "distill",
     "Run": "distill",
+    "predict": "inference",
     "run_sweep": "sweep",
 }
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
+    from .circuit import Circuit as Circuit
     from .data import Dataset as Dataset
     from .data import load_data as load_data
     from .distill import Run as Run
     from .distill import train as train
     from .distill.loss import distillation_loss as distillation_loss
+    from .inference import predict as predict
     from .models import build_student as build_student
     from .models import build_teacher as build_teacher
     from .models.saving import load_student as load_student

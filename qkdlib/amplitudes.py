@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .backend import Tensor, compiled, constant, ops, stored
+from .backend import Tensor, compiled, constant, ops, stored, with_gradient
 
 # sin 2πt = 4t + t·(1/16 − t²)·q(t²) for |t| ≤ ¼. A cubic q is right to 1e-8, and exact at both ends.
 _T = np.cos(np.linspace(0.01, np.pi / 2, 50, endpoint=False)) / 4
@@ -29,7 +29,7 @@ def cosine(turns: Tensor) -> Tensor:
 def diagonals(generators: np.ndarray, angles: Tensor) -> Tensor:
     """cos and sin of generators @ angles: from (steps, sites, batch) to (2, steps, rows, 1, batch)."""
     turns = ops.einsum("rk,skb->srb", constant(generators / (2 * np.pi)), angles)[:, :, None]
-    return stored(cosine(turns - np.array([0, 0.25], "float32").reshape(2, 1, 1, 1, 1)))
+    return stored(cosine(turns - constant(np.float32([0, 0.25]).reshape(2, 1, 1, 1, 1))))
 
 
 def rotate(state: Tensor, diagonals: Tensor, step: Tensor, sign: int = 1) -> Tensor:
@@ -39,7 +39,20 @@ def rotate(state: Tensor, diagonals: Tensor, step: Tensor, sign: int = 1) -> Ten
 
 def times_i(state: Tensor, sign: int = 1) -> Tensor:
     """The state times ±i."""
-    return ops.flip(state, 1) * np.array([[-sign], [sign]], "float32")
+    return ops.flip(state, 1) * constant(np.array([[-sign], [sign]], "float32"))
+
+
+def first_state(rows: int, inputs: Tensor) -> Tensor:
+    """The first basis state, for each column of the inputs."""
+    first = np.eye(2 * rows, 1, dtype="float32").reshape(-1, 2, 1)
+    return ops.broadcast_to(ops.convert_to_tensor(first), (rows, 2, ops.shape(inputs)[1]))
+
+
+def identity(rows: int, dimension: int, columns: int) -> np.ndarray:
+    """Each basis state as a column, with zeros in any further rows and columns."""
+    states = np.zeros((rows, 2, columns), "float32")
+    states[:dimension, 0, :dimension] = np.eye(dimension)
+    return states
 
 
 def blank(*shape: Tensor) -> Tensor:
@@ -49,7 +62,8 @@ def blank(*shape: Tensor) -> Tensor:
 
 def put(array: Tensor, start: Tensor, rows: Tensor) -> Tensor:
     """Overwrite some rows. XLA does that in place, and on one thread."""
-    return stored(ops.slice_update(array, ops.stack([start] + [0] * (len(rows.shape) - 1)), rows))
+    corner = [start] + [0] * (len(rows.shape) - 1)
+    return stored(ops.slice_update(array, corner if isinstance(start, int) else ops.stack(corner), rows))
 
 
 def differentiable(forward: Callable, backward: Callable) -> Callable[[Any, Tensor, Tensor], Tensor]:
@@ -66,13 +80,11 @@ def differentiable(forward: Callable, backward: Callable) -> Callable[[Any, Tens
     def run(program: Any, parameters: Tensor, state: Tensor) -> Tensor:
         there, back = passes(program)
 
-        @ops.custom_gradient
-        def apply(*tensors: Tensor) -> tuple:
-            parameters, state = map(ops.stop_gradient, tensors)  # keeps autodiff out of the loops
+        def keeping(parameters: Tensor, state: Tensor) -> tuple:
             final, kept = there(parameters, state)
-            return final, lambda pull: back(parameters, kept, ops.stop_gradient(ops.convert_to_tensor(pull)))
+            return final, (parameters, kept)
 
-        return apply(parameters, state)
+        return with_gradient(keeping, lambda kept, pull: back(*kept, pull), parameters, state)
 
     return run
 
@@ -86,9 +98,7 @@ def for_all(gates: Callable[[Tensor], Tensor], state: Tensor, dimension: int, ba
     """Apply gates that all the samples share to a state whose first `dimension` rows are amplitudes."""
     if not is_fused(dimension, batch):
         return gates(state)
-    rows = state.shape[0]
-    identity = np.zeros((rows, 2, dimension + -dimension % 8), "float32")  # whole vector registers are faster
-    identity[:dimension, 0, :dimension] = np.eye(dimension)
-    matrix = gates(constant(identity))[..., :dimension]
+    rows, columns = state.shape[0], dimension + -dimension % 8  # whole vector registers are faster
+    matrix = gates(constant(identity(rows, dimension, columns)))[..., :dimension]
     real = ops.reshape(ops.stack([matrix, times_i(matrix)], -1), (2 * rows, 2 * dimension))
     return ops.reshape(real @ ops.reshape(state[:dimension], (2 * dimension, -1)), ops.shape(state))

@@ -4,6 +4,7 @@ An augmentation maps (inputs, one-hot targets, a NumPy generator) to new inputs 
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -40,3 +41,16 @@ AUGMENTATIONS: dict[str, Augmentation] = {
 def augmentation(augment: str | Augmentation) -> Augmentation:
     """The augmentation of that name, or the function itself."""
     return augment if callable(augment) else AUGMENTATIONS[one_of("augment", augment, AUGMENTATIONS)]
+
+
+def check_views(augment: str | Augmentation | None, data: Any = None, teacher: Any = None) -> None:
+    """Refuse views that do not exist, that do not suit the data, or that the teacher could not see."""
+    if augment is None:
+        return
+    view = augmentation(augment)
+    if teacher and not teacher.function:
+        raise ValueError(
+            "With augment the teacher must see each view: give a model or a function, not logits."
+        )
+    if data and isinstance(augment, str):
+        view(data.x_train[:1], np.ones((1, 1)), np.random.default_rng(0))

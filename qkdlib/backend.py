@@ -1,20 +1,23 @@
-"""Keras, imported quietly, and the compiler of its back end."""
+"""Keras, imported quietly, and the few operations that differ between TensorFlow, JAX and PyTorch."""
 
-import ctypes
 import os
-import platform
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
+import numpy as np
+
 Tensor = Any  # a tensor of whichever back end Keras runs on, or a NumPy array
-COMPILER_BYTES = 350_000_000  # about what XLA needs to compile a training step of any size
+
+# TensorFlow reads these once, as it loads. oneDNN is twice as fast at convolutions, also on AMD.
+_WHILE_LOADING = {"TF_CPP_MIN_LOG_LEVEL": "3", "TF_ENABLE_ONEDNN_OPTS": "1"}
 
 
 @contextmanager
-def _silenced_stderr() -> Iterator[None]:
-    """TensorFlow's C++ greeting ignores every log level, so close the pipe it writes to."""
-    saved = os.dup(2)
+def _loading() -> Iterator[None]:
+    """TensorFlow's C++ greeting ignores every log level, so close the pipe that it writes to."""
+    unset, saved = _WHILE_LOADING.keys() - os.environ.keys(), os.dup(2)
+    os.environ.update({name: _WHILE_LOADING[name] for name in unset})
     try:
         with open(os.devnull, "w") as null:
             os.dup2(null.fileno(), 2)
@@ -22,52 +25,67 @@ def _silenced_stderr() -> Iterator[None]:
     finally:
         os.dup2(saved, 2)
         os.close(saved)
+        for name in unset:
+            del os.environ[name]
 
 
-_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
-
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # twice as fast at convolutions, also on AMD
-with _silenced_stderr():
+tf: Any = None  # under another back end, it is never imported
+with _loading():
     import keras
-    import tensorflow as tf
-    from keras import ops
-    from tensorflow.compiler.tf2xla.python import xla
+    from keras import ops as ops
 
-    tf.config.list_physical_devices()  # the search for a GPU is as noisy as the import
+    NAME = keras.backend.backend()
+    if NAME == "tensorflow":
+        import tensorflow as tf  # type: ignore[no-redef]
+        from tensorflow.compiler.tf2xla.python import xla
 
-# Compiling once per shape is the design here, not the accident that this warning suspects.
-tf.get_logger().addFilter(lambda record: "retracing" not in record.getMessage())
+        GPUS = tf.config.list_physical_devices("GPU")  # the search is as noisy as the import
+    elif NAME == "jax":
+        import jax
+    elif NAME == "torch":
+        import torch
+    else:
+        raise ImportError(f"qkdlib cannot run on KERAS_BACKEND={NAME}. Choose tensorflow, jax or torch.")
 
-# Amplitudes need all of float32, and on a recent GPU both back ends would multiply matrices with less.
-tf.config.experimental.enable_tensor_float_32_execution(False)
-if keras.backend.backend() == "jax":
-    import jax
-
-    jax.config.update("jax_default_matmul_precision", "highest")
-
-__all__ = [
-    "COMPILER_BYTES",
-    "Tensor",
-    "compiled",
-    "constant",
-    "keras",
-    "ops",
-    "release_memory",
-    "stored",
-    "tf",
-]
+XLA_BY_DEFAULT = NAME == "tensorflow" and bool(GPUS)  # in Keras' fit, which then cannot call Python
+MODEL = torch.nn.Module if NAME == "torch" else keras.Model  # what a layer can be a part of
 
 
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a function of tensors with XLA, once for each set of shapes."""
-    if keras.backend.backend() == "jax":
-        return jax.jit(function)
-    return tf.function(function, jit_compile=True, autograph=False)
+def compiled(function: Callable[..., Any], jit: bool = True) -> Callable[..., Any]:
+    """Compile a function of tensors with XLA, once for each set of shapes. PyTorch runs it as it is."""
+    if NAME != "tensorflow":
+        return jax.jit(function) if NAME == "jax" else function
+    graph, logger = tf.function(function, jit_compile=jit, autograph=False), tf.get_logger()
+
+    def expected(record: Any) -> bool:  # compiling for each shape is no accident here
+        return "retracing" not in record.getMessage()
+
+    def call(*args: Any) -> Any:
+        logger.addFilter(expected)
+        try:
+            return graph(*args)
+        finally:
+            logger.removeFilter(expected)
+
+    return call
+
+
+def full_precision() -> Any:
+    """A context in which products keep all of float32. Amplitudes need it, and a GPU would use less."""
+    if NAME == "jax":
+        return jax.default_matmul_precision("highest")
+    if NAME == "torch":
+        return torch.autocast("cuda" if torch.cuda.is_available() else "cpu", enabled=False)
+    if (
+        XLA_BY_DEFAULT
+    ):  # TensorFlow has only this switch for the whole process, and reads it when a product runs
+        tf.config.experimental.enable_tensor_float_32_execution(False)
+    return nullcontext()
 
 
 def constant(table: Tensor) -> Tensor:
-    """A NumPy table for a compiled function. TensorFlow's compiler would make fifteen copies of a literal."""
-    if keras.backend.backend() == "jax" or table.size < 2**15:
+    """A NumPy table as a tensor. TensorFlow's compiler would make fifteen copies of a large literal."""
+    if NAME != "tensorflow" or table.size < 2**15:
         return ops.convert_to_tensor(table)
     with tf.init_scope():  # the function takes a tensor from outside as one more argument
         return tf.constant(table)
@@ -75,12 +93,100 @@ def constant(table: Tensor) -> Tensor:
 
 def stored(x: Tensor) -> Tensor:
     """Inside a compiled function: have XLA compute `x` once and store it, not fuse it into each reader."""
-    if keras.backend.backend() == "jax":
-        return jax.lax.optimization_barrier(x)
-    return xla.optimization_barrier(x)[0]
+    if NAME == "tensorflow":
+        return xla.optimization_barrier(x)[0]
+    return jax.lax.optimization_barrier(x) if NAME == "jax" else x
 
 
-def release_memory() -> None:
-    """Hand freed memory back to the system: glibc would keep some 0.3 GB of it after each compilation."""
-    if _GLIBC:
-        _GLIBC.malloc_trim(0)
+def is_symbolic(x: Tensor) -> bool:
+    """Whether `x` only stands for values to come, as it does while a function is compiled."""
+    if NAME == "tensorflow":
+        return tf.is_symbolic_tensor(x)
+    return isinstance(x, jax.core.Tracer) if NAME == "jax" else getattr(x, "is_meta", False)
+
+
+def when_below(x: Tensor, limit: float, tell: Callable[[float], None]) -> None:
+    """Call `tell(x)` whenever a scalar is under the limit. TensorFlow's XLA has no way to call Python."""
+    x = ops.stop_gradient(x)
+
+    def check(value: Any) -> bool:
+        if low := float(value) < limit:
+            tell(float(value))
+        return low
+
+    if not is_symbolic(x):
+        check(x)
+    elif NAME == "jax":
+        jax.debug.callback(check, x)
+    elif NAME == "tensorflow" and not tf.__internal__.get_enclosing_xla_context():
+        tf.cond(x < limit, lambda: tf.numpy_function(check, [x], tf.bool), lambda: False)
+
+
+def uniform(shape: Sequence[Any], key: Tensor) -> Tensor:
+    """Random numbers in [0, 1), fixed by two int32s. Keras' own generators cannot advance in a loop."""
+    if NAME == "tensorflow":
+        return tf.random.stateless_uniform(shape, key)
+    if NAME == "jax":
+        return jax.random.uniform(key.astype("uint32"), shape)
+    return ops.convert_to_tensor(np.random.default_rng([k % 2**32 for k in key.tolist()]).random(shape, "f"))
+
+
+def with_gradient(forward: Callable, backward: Callable, *tensors: Tensor) -> Tensor:
+    """The result of `forward`, whose gradient is `backward`'s. Differentiating that again is an error.
+
+    ``forward(*tensors)`` gives a tensor, and what it keeps for ``backward(kept, pull)``, which gives the
+    gradient by each of `tensors`. Automatic differentiation sees the inside of neither.
+    """
+
+    def refuse(*_: Any) -> None:
+        raise NotImplementedError(
+            "A circuit has first derivatives only, so its slope cannot be differentiated, nor be a part of "
+            "a loss. Write the slope as a finite difference, (circuit(x + h) − circuit(x − h)) / 2h."
+        )
+
+    def sealed(result: Tensor, *causes: Tensor) -> Tensor:
+        return _custom_gradient(lambda x, *_: (x + 0 if NAME == "torch" else x, ()), refuse, result, *causes)
+
+    def there(*tensors: Tensor) -> tuple:
+        result, kept = forward(*map(ops.stop_gradient, tensors))
+        return sealed(result, *tensors) if NAME == "jax" else result, kept  # JAX differentiates this pass too
+
+    def back(tensors: tuple, kept: Any, pull: Tensor) -> tuple:
+        pull = ops.convert_to_tensor(pull)
+        with full_precision():
+            return tuple(sealed(slope, pull, *tensors) for slope in backward(kept, ops.stop_gradient(pull)))
+
+    return _custom_gradient(there, back, *tensors)
+
+
+def _custom_gradient(forward: Callable, backward: Callable, *tensors: Tensor) -> Tensor:
+    """Each back end's own form. Keras' has no one way to hand values from one pass to the other."""
+    if NAME == "tensorflow":
+
+        def rule(*tensors: Tensor) -> tuple:
+            result, kept = forward(*tensors)
+            return result, lambda pull: backward(tensors, kept, pull)
+
+        return tf.custom_gradient(rule)(*tensors)
+    if NAME == "jax":
+
+        def there(*tensors: Tensor) -> tuple:
+            result, kept = forward(*tensors)
+            return result, (tensors, kept)
+
+        function = jax.custom_vjp(lambda *tensors: forward(*tensors)[0])
+        function.defvjp(there, lambda saved, pull: backward(*saved, pull))
+        return function(*tensors)
+
+    class Rule(torch.autograd.Function):
+        @staticmethod
+        def forward(context: Any, *tensors: Tensor) -> Tensor:
+            context.save_for_backward(*tensors)
+            result, context.kept = forward(*tensors)
+            return result
+
+        @staticmethod
+        def backward(context: Any, pull: Tensor) -> tuple:
+            return backward(context.saved_tensors, context.kept, pull)
+
+    return Rule.apply(*tensors)

@@ -1,4 +1,4 @@
-"""Drawings of the framework, of a list of gates, and of a state of light. None needs TensorFlow."""
+"""Drawings of the framework, of a circuit, and of a state of light. None needs TensorFlow."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,40 +10,61 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
 from ._support.checks import positive
-from .photonic.gates import Gate
 from .photonic.wigner import wigner
 from .plots import BLUE, GREEN, GREY, ORANGE, PINK, RED, SKY
 
-GATE_COLOURS = {"S": ORANGE, "BS": SKY, "R": SKY, "D": GREEN, "K": PINK}
-STRENGTHS = {"S": "r", "BS": "θ", "R": "φ", "D": "r", "K": "κ"}
+COLOURS = {"orange": ORANGE, "sky": SKY, "green": GREEN, "pink": PINK}
 
 
-def draw_circuit(gates: Sequence[Gate], title: str = "") -> Figure:
-    """Draw gates from left to right in the order in which they act, on one wire for each mode.
+def draw_circuit(gates: Any, title: str = "") -> Figure:
+    """Draw a circuit, or a list of gates, from left to right, on one wire for each mode or qubit.
+
+    A `Circuit` of your own is drawn from its `gates` if it has that attribute, and else as its three stages.
 
     >>> from qkdlib.photonic.gates import encoder_gates
     >>> figure = draw_circuit(encoder_gates(2), "The encoder")
     >>> [text.get_text() for text in figure.axes[0].texts][:4]
     ['mode 0', 'mode 1', 'S', 'r, φ']
     """
-    if not isinstance(gates, Sequence) or not gates or not all(isinstance(gate, Gate) for gate in gates):
-        raise ValueError(f"gates must be a list of one or more Gates, like encoder_gates(2); got {gates!r}.")
+    if hasattr(gates, "n_inputs") and not getattr(gates, "gates", None):
+        return _draw_stages(gates, title)
+    gates = getattr(gates, "gates", gates)
+    if not (isinstance(gates, Sequence) and gates and all(hasattr(gate, "look") for gate in gates)):
+        raise ValueError(
+            f"Draw a circuit, or a list of one or more Gates like encoder_gates(2); got {gates!r}."
+        )
+    gates = [gate for gate in gates if gate.wires]  # a global phase has no place on a wire
     columns = _columns(gates)
-    depth, modes = max(columns) + 1, max(max(gate.modes) for gate in gates) + 1
-    figure, axes = _canvas((-1.8, depth), (modes - 0.5, -0.9 if title else -0.5), inches=0.62)
-    for mode in range(modes):
-        axes.plot([-0.8, depth - 0.2], [mode, mode], color="black", linewidth=1, zorder=0)
-        axes.text(-0.9, mode, f"mode {mode}", ha="right", va="center", size=9)
+    depth, width = max(columns) + 1, max(max(gate.wires) for gate in gates) + 1
+    figure, axes = _canvas((-1.8, depth), (width - 0.5, -0.9 if title else -0.5), inches=0.62)
+    for wire in range(width):
+        axes.plot([-0.8, depth - 0.2], [wire, wire], color="black", linewidth=1, zorder=0)
+        axes.text(-0.9, wire, f"{gates[0].WIRE} {wire}", ha="right", va="center", size=9)
     for gate, column in zip(gates, columns):
-        top, bottom = min(gate.modes), max(gate.modes)
-        symbols = STRENGTHS[gate.kind] + ", φ" * gate.phase
-        middle = (top + bottom) / 2
-        _box(axes, (column, middle), (0.72, bottom - top + 0.72), GATE_COLOURS[gate.kind], gate.kind, symbols)
-        if gate.kind == "BS" and gate.modes != (top, top + 1):  # the box alone does not tell its two ports
-            for port, mode in zip("ab", gate.modes):
-                axes.text(column - 0.3, mode, port, va="center", size=8, style="italic")
-    if title:
-        axes.text((depth - 1) / 2, -0.65, title, ha="center", va="center", size=10)
+        (colour, symbols, marks), top, bottom = gate.look, min(gate.wires), max(gate.wires)
+        _box(
+            axes,
+            (column, (top + bottom) / 2),
+            (0.72, bottom - top + 0.72),
+            COLOURS[colour],
+            gate.kind,
+            symbols,
+        )
+        for mark, wire in zip(marks, gate.wires):  # where the box alone does not tell its two ports
+            axes.text(column, wire, mark, ha="center", va="center", size=10)
+    axes.text((depth - 1) / 2, -0.65, title, ha="center", va="center", size=10, parse_math=False)
+    return figure
+
+
+def _draw_stages(circuit: Any, title: str) -> Figure:
+    figure, axes = _canvas((-1, 7), (0.6, -0.9 if title else -0.6), inches=0.76)
+    inside = f"{circuit.dimension} amplitudes, {circuit.count_params()} weights"
+    _box(axes, (0, 0), (1.4, 0.8), GREY, "inputs", str(circuit.n_inputs))
+    _box(axes, (3, 0), (3.4, 0.8), GREEN, type(circuit).__name__, inside)
+    _box(axes, (6, 0), (1.4, 0.8), GREY, "outputs", str(circuit.n_outputs))
+    for x in 0.7, 4.7:
+        _arrow(axes, (x, 0), (x + 0.6, 0))
+    axes.text(3, -0.65, title, ha="center", va="center", size=10, parse_math=False)
     return figure
 
 
@@ -105,12 +126,12 @@ def draw_wigner(axes: Axes, state: np.ndarray, title: str = "", reach: float = 5
     )
 
 
-def _columns(gates: Sequence[Gate]) -> list[int]:
+def _columns(gates: Sequence[Any]) -> list[int]:
     """The first free column for each gate. Neighbours of one kind on different modes line up."""
     free: dict[int, int] = {}
     columns: list[int] = []
     for index, gate in enumerate(gates):
-        span = range(min(gate.modes), max(gate.modes) + 1)
+        span = range(min(gate.wires), max(gate.wires) + 1)
         follows = index and gates[index - 1].kind == gate.kind
         earliest = columns[-1] if follows else max(free.values(), default=0)
         columns.append(max(earliest, *(free.get(mode, 0) for mode in span)))

@@ -1,32 +1,66 @@
 """Run a model on many inputs."""
 
-from typing import NamedTuple
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._compiled.steps import steps_for, weights_of
-from .backend import keras
+from ._compiled.steps import shared_steps, values_of
+from .backend import Tensor, keras, ops
+from .circuit import TruncationWarning, circuits_in
+from .defaults import TRUSTED_TRACE
+from .photonic.trace import leak_message, traces_of
 
-BATCH = 250  # at most; batches are padded to one size, so that any number of inputs shares one compilation
+BATCH = 250  # at most
 
 
 class Prediction(NamedTuple):
-    logits: np.ndarray  # (samples, classes)
+    logits: np.ndarray  # (samples, classes); a dict or a list of arrays if the model gives one
     trace: np.ndarray  # (samples,); NaN for a model without a photonic circuit
 
 
 def predict(model: keras.Model, x: np.ndarray) -> Prediction:
-    """A model's outputs and traces, from the compiled function that models of its shape share."""
+    """A model's outputs, as its own call gives them, and each sample's trace. It warns if that is low."""
+    prediction = predict_quietly(model, x)
+    if (trace := prediction.trace.mean()) < TRUSTED_TRACE:
+        warnings.warn(leak_message(trace), TruncationWarning, stacklevel=2)
+    return prediction
+
+
+def predict_quietly(model: keras.Model, x: np.ndarray) -> Prediction:
+    """The same, for a caller that reports the trace itself."""
+    x = np.asarray(x)
     if not len(x):
         raise ValueError("There are no inputs to predict from.")
     if not model.built:
         model(x[:1])
-    steps, (weights, others) = steps_for(model), weights_of(model)
-    size = int(np.clip(2**22 // max(np.size(x[0]), 32 * steps.amplitudes), 1, BATCH))  # fewer, if large
+    run, compiles = _function(model)
+    amplitudes = max((circuit.dimension * circuit.uploads for circuit in circuits_in(model)), default=0)
+    size = int(np.clip(2**22 // max(x[0].size, 32 * amplitudes), 1, BATCH))  # fewer, if they are large
     results = []
     for start in range(0, len(x), size):
-        batch = np.asarray(x[start : start + size], "float32")
-        padded = batch if len(batch) == size else np.resize(batch, (size, *batch.shape[1:]))
-        *parts, others = steps.predict(weights, others, padded)  # a noisy layer's random state moves on
-        results.append([np.asarray(part)[: len(batch)] for part in parts])
-    return Prediction(*map(np.concatenate, zip(*results)))
+        batch = x[start : start + size]
+        # With one size of batch, any number of inputs shares one compilation.
+        full = (
+            np.resize(batch, (size, *x.shape[1:]))
+            if len(batch) < size and (compiles or amplitudes)
+            else batch
+        )
+        outputs, trace = run(full)
+        trace = np.full(len(full), np.nan, "float32") if trace is None else trace
+        results.append(keras.tree.map_structure(ops.convert_to_numpy, (outputs, trace)))
+    return Prediction(*keras.tree.map_structure(lambda *parts: np.concatenate(parts)[: len(x)], *results))
+
+
+def _function(model: keras.Model) -> tuple[Callable[[np.ndarray], tuple[Any, Tensor]], bool]:
+    """From a batch to outputs and traces, and whether that is compiled. Only a known design is."""
+    if not (steps := shared_steps(model)):
+        return lambda x: traces_of(model, x, training=False), False
+    weights, others = values_of(model.trainable_variables), values_of(model.non_trainable_variables)
+
+    def run(x: np.ndarray) -> tuple[Any, Tensor]:
+        outputs, trace, others[:] = steps.predict(weights, others, np.asarray(x, model.input_dtype))
+        return outputs, trace  # a noisy layer's random state has moved on
+
+    return run, True

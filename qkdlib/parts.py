@@ -1,6 +1,6 @@
 """The small layers that stand on either side of a circuit."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,13 +18,13 @@ class Bound(keras.layers.Layer):
     [[ 0.3 50. ]]
     """
 
-    def __init__(self, limits: Sequence[float | None], **kwargs: Any) -> None:
+    def __init__(self, limits: Iterable[float | None], **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.limits = [None if limit in (None, np.inf) else float(limit or 0) for limit in limits]
 
     def call(self, inputs: Tensor) -> Tensor:
-        scale = np.array([limit or 0 for limit in self.limits], self.compute_dtype)
-        free = np.array([limit is None for limit in self.limits], self.compute_dtype)
+        scale = ops.convert_to_tensor([limit or 0.0 for limit in self.limits], self.compute_dtype)
+        free = ops.convert_to_tensor([float(limit is None) for limit in self.limits], self.compute_dtype)
         return scale * ops.tanh(inputs) + free * inputs
 
     def compute_output_shape(self, input_shape: tuple) -> tuple:
@@ -58,7 +58,15 @@ class Head(keras.layers.Dense):
 
 @keras.saving.register_keras_serializable("qkdlib")
 class Standardise(keras.layers.Layer):
-    """(x − mean) / spread. Keras' Normalization would bake both into the compiled step, as constants."""
+    """(x − mean) / spread. Keras' Normalization would bake both into the compiled step, as constants.
+
+    It works in float32 under mixed precision, where a raw column could overflow, or in float64 if asked.
+    """
+
+    def __init__(self, dtype: Any = "float32", **kwargs: Any) -> None:
+        super().__init__(dtype=keras.dtype_policies.get(dtype).variable_dtype, **kwargs)
+        if keras.backend.standardize_dtype(ops.zeros((), self.dtype).dtype) != self.dtype:
+            raise ValueError("This table needs float64, which JAX has only with JAX_ENABLE_X64=1. Set that.")
 
     def build(self, input_shape: tuple) -> None:
         self.mean = self.add_weight(shape=input_shape[1:], initializer="zeros", trainable=False, name="mean")

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from . import defaults, models
+from . import models
 from .data import Dataset
 from .distill.loss import distillation_loss
-from .photonic.layer import PhotonicCircuit
+from .sweep.jobs import default_settings
 
 FOLDER = Path(
     str(importlib.resources.files("qkdlib.stored"))
@@ -33,17 +33,6 @@ def save_results(name: str, table: pd.DataFrame) -> None:
     """Store an experiment's table in book/results."""
     table.to_csv(FOLDER / f"{name}.csv", index=False, float_format="%.5g")
     (FOLDER / f"{name}.json").write_text(json.dumps(fingerprint()) + "\n", "utf-8")
-
-
-def default_settings() -> dict[str, Any]:
-    """The values that a run takes from the library when it names none."""
-    settings = {name: value for name, value in vars(defaults).items() if name.isupper()}
-    settings |= {
-        "batch_size": [defaults.batch_size(n) for n in (600, 2_000, 10_000, 60_000)],
-        "gains": models.GAINS,
-    }
-    settings["max_photons"] = [PhotonicCircuit(modes, 0).max_photons for modes in range(1, 7)]
-    return settings
 
 
 @functools.cache

@@ -1,147 +1,195 @@
-"""The settings of one run, by the names that sweep files and the command line share."""
+"""Each setting of a run, declared once. The command line, sweep files and the reference all read this.
 
-import dataclasses
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+It imports nothing heavy until a circuit is asked for, so that `qkdlib --help` is quick.
+"""
 
-from . import defaults, models
-from ._compiled.steps import OPTIMIZERS
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from . import defaults
 from ._support.checks import between, one_of, positive, whole_number
-from .augment import AUGMENTATIONS
-from .backend import keras
-from .data import BUILT_IN, Dataset
-from .photonic.gates import KINDS, encoder_gates, layer_gates
-from .photonic.layer import PhotonicCircuit
 
-MADE_TEACHERS = ("none", "own", "smoothing")
+if TYPE_CHECKING:
+    from .backend import keras
+    from .circuit import Circuit
+    from .data import Dataset
+
 STUDENTS = ("photonic", "qubit", "as-written", "classical")
+QUANTUM, LIGHT = STUDENTS[:3], ("photonic", "as-written")
+MADE_TEACHERS = ("none", "own", "smoothing")
+
+
+def _setting(
+    default: Any,
+    check: Callable[[str, Any], Any],
+    help: str,
+    to: str = "",
+    students: Sequence[str] = STUDENTS,
+    needs: str = "",
+) -> Any:
+    """`to` names the calls that take it. `needs` is "teacher" or "layers", if it acts on one of those."""
+    facts = {"check": check, "help": help, "to": to, "students": students, "needs": needs}
+    return field(default=default, metadata=facts)
+
+
+def _typed(kind: Any, example: str, name: str, value: Any) -> Any:
+    if not isinstance(value, kind):
+        raise ValueError(f"{name} must be written like {example}; got {value!r}.")
+    return value
+
+
+def _widths(name: str, value: Any) -> tuple[int, ...]:
+    return tuple(whole_number(name, width) for width in _typed(list | tuple, "[10, 10]", name, value))
+
+
+def _among(*choices: str) -> Callable[[str, Any], str]:
+    return partial(one_of, choices=choices)
+
+
+_text, _flag = partial(_typed, str, '"text"'), partial(_typed, bool, "true or false")
+_count = partial(whole_number, minimum=0)
 
 
 @dataclass(frozen=True)
 class Settings:
-    """One run. The names not described here are arguments of the circuits, `build_student` and `train`.
+    """One run, by the names of sweep files and `qkdlib distill`. A setting that does not apply is refused."""
 
-    Attributes:
-        data: "mnist", "fashion-mnist" or a path.
-        teacher: A shipped teacher's name or a path; by default, the shipped teacher of `data`. In
-            a sweep also "none"; "own", one trained on the student's own samples; or "smoothing",
-            the labels with a tenth of their probability spread evenly (use it with temperature 1).
-        student: "photonic", "qubit", "as-written", or "classical" (the photonic student's control).
-        without: A kind of gate, such as "K" or "BS", to leave out of the encoder and the layers.
-        frozen: Whether the circuit keeps its initial weights.
-    """
-
-    data: str = "mnist"
-    n_train: int | None = None
-    teacher: str | None = None
-    student: str = "photonic"
-    modes: int = 2
-    qubits: int = 4
-    layers: int = 4
-    max_photons: int | None = None
-    cutoff: int | None = None
-    readout: str | None = None
-    leak_penalty: float = 5.0
-    encoding: str = "angle"
-    without: str | None = None
-    initial: str = "identity"
-    frozen: bool = False
-    hidden: Sequence[int] = (128, 64, 32)
-    gain: float | None = None
-    alpha: float = defaults.ALPHA
-    temperature: float = defaults.TEMPERATURE
-    epochs: int = defaults.EPOCHS
-    batch_size: int | None = None
-    learning_rate: float = defaults.LEARNING_RATE
-    optimizer: str = "adam"
-    augment: str | None = None
-    evaluate_every: int = 1
-    seed: int = 0
+    # fmt: off
+    data: str = _setting(
+        "mnist", _text, "mnist, fashion-mnist, or the path of your own.")
+    n_train: int | None = _setting(
+        None, whole_number, "Train on the first so many samples: 10,000 of a built-in set, and all of "
+        "your own.", "data")
+    image_size: int | None = _setting(
+        None, whole_number, "The side of the square that a folder's images are stretched to.", "data")
+    teacher: str | None = _setting(
+        None, _text, "A .keras model, .npy logits, a shipped name, own (trained on the student's samples), "
+        "smoothing (smoothed labels; use temperature 1) or, in a sweep, none. A built-in set has its shipped "
+        "teacher, and other data get their own.")
+    student: str = _setting(
+        "photonic", _among(*STUDENTS), "photonic, qubit, as-written (the paper's, with no bounds) or "
+        "classical (the photonic student's control).")
+    control: bool = _setting(
+        False, _flag, "In a sweep: train this student's classical control in its place.", "", QUANTUM)
+    modes: int = _setting(
+        2, whole_number, "Modes of light.", "circuit", (*LIGHT, "classical"))
+    qubits: int = _setting(
+        4, whole_number, "The number of qubits.", "circuit", ["qubit"])
+    layers: int = _setting(
+        4, _count, "The circuit's trainable layers; 0 is the encoder alone.", "circuit", QUANTUM)
+    reupload: bool = _setting(
+        False, _flag, "Apply the encoder before every layer.", "circuit", QUANTUM)
+    max_photons: int | None = _setting(
+        None, whole_number, "Keep the states with at most this many photons in all.", "circuit", LIGHT)
+    cutoff: int | None = _setting(
+        None, whole_number, "Instead, keep fewer than this many in each mode.", "circuit", LIGHT)
+    readout: str | None = _setting(
+        None, _text, "For light: patterns, probabilities, x or xp. For qubits: x, z or probabilities.",
+        "circuit", QUANTUM)
+    leak_penalty: float = _setting(
+        5.0, partial(between, low=0), "The weight of 1 - trace in the loss.", "circuit", ["photonic"])
+    encoding: str = _setting(
+        "angle", _text, "angle or amplitude.", "circuit", ["qubit"])
+    without: str | None = _setting(
+        None, _text, "A kind of gate to leave out, such as K or BS.", "", (*LIGHT, "classical"))
+    initial: str = _setting(
+        "identity", _text, "The circuit's first weights: identity or uniform.", "circuit", QUANTUM, "layers")
+    frozen: bool = _setting(
+        False, _flag, "Keep the circuit at its first weights.", "", QUANTUM, "layers")
+    hidden: Sequence[int] = _setting(
+        (128, 64, 32), _widths, "The widths of the front end's hidden layers.", "student")
+    gain: float | None = _setting(
+        None, positive, "What the readout is multiplied by. The default depends on the readout.", "student")
+    alpha: float = _setting(
+        defaults.ALPHA, partial(between, low=0, high=1), "The labels' weight; the teacher gets 1 - alpha.",
+        "train", needs="teacher")
+    temperature: float = _setting(
+        defaults.TEMPERATURE, positive, "What the logits are divided by.", "train", needs="teacher")
+    epochs: int = _setting(
+        defaults.EPOCHS, whole_number, "Passes over the training set.", "train")
+    batch_size: int | None = _setting(
+        None, whole_number, "Samples in a step: 64, or down to 8 for a small data set.", "train")
+    learning_rate: float = _setting(
+        defaults.LEARNING_RATE, positive, "The peak of the schedule.", "train")
+    optimizer: str = _setting(
+        "adam", _among("adam", "sgd"), "adam or sgd.", "train")
+    augment: str | None = _setting(
+        None, _text, "Random views, which the teacher must see too: shift, mixup or shift+mixup.", "train")
+    evaluate_every: int = _setting(
+        1, whole_number, "Measure the test accuracy every so many epochs, and at the end.", "train")
+    seed: int = _setting(
+        0, _count, "Fixes the student's first weights and the order of the samples; not the split or the "
+        "teacher.", "student train")
+    # fmt: on
 
     def __post_init__(self) -> None:
-        for name, check in _CHECKS.items():  # also makes equal settings look equal: alpha = 1 is 1.0
-            if (value := getattr(self, name)) is not None:
-                object.__setattr__(self, name, check(name, value))
+        for name, setting in DECLARED.items():  # also makes equal settings look equal: alpha = 1 is 1.0
+            if (value := getattr(self, name)) is not None or setting.default is not None:
+                object.__setattr__(self, name, setting.metadata["check"](name, value))
+        refuse_unused({name: value for name, value in vars(self).items() if value != DECLARED[name].default})
+
+    def arguments(self, call: str) -> dict[str, Any]:
+        """The settings that go to "data", "circuit", "student" or "train", and that apply."""
+        idle = unused(vars(self))
+        names = [name for name, setting in DECLARED.items() if call in setting.metadata["to"].split()]
+        return {
+            name: value for name in names if name not in idle and (value := getattr(self, name)) is not None
+        }
+
+    def check(self, data: "Dataset | None" = None, teacher: Any = None) -> None:
+        """Refuse now what a run would refuse only after others had taken their time."""
+        from .augment import check_views
+
         self.circuit()
+        check_views(self.augment, data, teacher)
 
-    @property
-    def inputs(self) -> tuple[str, int | None, str]:
-        """The settings that decide which data and which teacher's logits the run sees."""
-        return self.data, self.n_train, self.teacher or (self.data if self.data in BUILT_IN else "own")
-
-    def circuit(self) -> Any:
+    def circuit(self) -> "Circuit":
         """A new circuit of this design."""
-        shared: dict[str, Any] = {"initial": self.initial, "trainable": not self.frozen, "seed": self.seed}
+        from .photonic.gates import encoder_gates, layer_gates
+        from .photonic.layer import PhotonicCircuit
+        from .qubit.layer import QubitCircuit
+
+        design: dict[str, Any] = self.arguments("circuit") | {"trainable": not self.frozen, "seed": self.seed}
         if self.student == "qubit":
-            from .qubit.layer import QubitCircuit
-
-            return QubitCircuit(self.qubits, self.layers, encoding=self.encoding, **shared)
-        as_written = self.student == "as-written"
+            return QubitCircuit(**design)
+        if self.student == "as-written":
+            design = {"readout": "x", "cutoff": None if self.max_photons else 4} | design
         if self.without:
+            one_of("gate", self.without, sorted({gate.kind for gate in layer_gates(self.modes)}))
             for name, gates in ("encoder", encoder_gates), ("layer", layer_gates):
-                shared[name] = [gate for gate in gates(self.modes) if gate.kind != self.without]
-        return PhotonicCircuit(
-            self.modes,
-            self.layers,
-            max_photons=self.max_photons,
-            cutoff=self.cutoff or (4 if as_written and not self.max_photons else None),
-            readout=self.readout or ("x" if as_written else "patterns"),
-            leak_penalty=self.leak_penalty,
-            **shared,
-        )
+                design[name] = [gate for gate in gates(self.modes) if gate.kind != self.without]
+        return PhotonicCircuit(**design)
 
-    def build_student(self, data: Dataset) -> keras.Model:
-        """The untrained student."""
-        variant = self.student if self.student in models.VARIANTS else "default"
-        return models.build_student(
-            data, self.circuit(), variant=variant, hidden=self.hidden, gain=self.gain, seed=self.seed
-        )
+    def build_student(self, data: "Dataset") -> "keras.Model":
+        """The untrained student, or its control."""
+        from .models import VARIANTS, build_student
 
-    def build_control(self, data: Dataset) -> keras.Model:
-        """The student's untrained classical control."""
-        return models.build_student(
-            data, self.circuit(), variant="classical", hidden=self.hidden, seed=self.seed
-        )
-
-    @property
-    def training(self) -> dict[str, Any]:
-        """The keyword arguments of `train`, but for the teacher."""
-        names = "alpha temperature epochs batch_size learning_rate optimizer augment evaluate_every seed"
-        return {name: getattr(self, name) for name in names.split()}
+        options: dict[str, Any] = self.arguments("student") | {
+            "variant": self.student if self.student in VARIANTS else "default"
+        }
+        if self.control:  # the gain is the readout's, and a control has none
+            options |= {"variant": "classical", "gain": None}
+        return build_student(data, self.circuit(), **options)
 
 
-NAMES = [field.name for field in dataclasses.fields(Settings)]
+DECLARED = {setting.name: setting for setting in fields(Settings)}
 
 
-def _typed(kind: type | tuple[type, ...], example: str) -> Any:
-    def check(name: str, value: Any) -> Any:
-        if not isinstance(value, kind):
-            raise ValueError(f"{name} must be written like {example}; got {value!r}.")
-        return value
+def unused(given: Mapping[str, Any]) -> dict[str, str]:
+    """Those of the given settings that would do nothing, each with the reason."""
+    student, reasons = given.get("student", Settings.student), {}
+    lacking = {"teacher": given.get("teacher") == "none", "layers": given.get("layers") == 0}
+    for name in given:
+        facts = DECLARED[name].metadata
+        if student in STUDENTS and student not in facts["students"]:
+            reasons[name] = f"student={student!r}. Leave it out, or choose student={facts['students'][0]!r}"
+        elif lacking.get(facts["needs"]):
+            reasons[name] = f"a run with no {facts['needs']}. Leave it out"
+    return reasons
 
-    return check
 
-
-def _among(choices: Any) -> Any:
-    return lambda name, value: one_of(name, value, choices)
-
-
-_CHECKS = {
-    **dict.fromkeys(
-        ["n_train", "modes", "qubits", "cutoff", "epochs", "batch_size", "evaluate_every"], whole_number
-    ),
-    **dict.fromkeys(["gain", "temperature", "learning_rate"], positive),
-    **dict.fromkeys(["data", "teacher"], _typed(str, '"mnist"')),
-    "student": _among(STUDENTS),
-    "without": _among(KINDS),
-    "optimizer": _among(OPTIMIZERS),
-    "augment": _among(AUGMENTATIONS),
-    "frozen": _typed(bool, "true or false"),
-    "alpha": lambda name, value: between(name, value, 0, 1),
-    **dict.fromkeys(["seed", "layers"], lambda name, value: whole_number(name, value, 0)),
-    "max_photons": whole_number,
-    "hidden": lambda name, value: tuple(
-        whole_number(name, w) for w in _typed((list, tuple), "[10, 10]")(name, value)
-    ),
-}
+def refuse_unused(given: Mapping[str, Any]) -> None:
+    for name, reason in unused(given).items():
+        raise ValueError(f"{name} does not apply to {reason}.")

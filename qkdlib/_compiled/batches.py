@@ -1,28 +1,29 @@
 """Feed the compiled loop: one shuffled epoch at a time, in stacks of batches."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
-from ..augment import Augmentation
 from ..backend import tf
 from ..data import Dataset
-from ..teachers import Teacher
+from .steps import Batch
 
 
 class Batches:
     """Every stack has one shape, so the compiled loop depends on no data set's length."""
 
-    def __init__(self, data: Dataset, guide: Teacher | None, view: Augmentation | None, size: int) -> None:
-        self.x, self.y = np.ascontiguousarray(data.x_train, "float32"), data.y_train
+    def __init__(self, data: Dataset, guide: Any, view: Callable | None, size: int, dtype: str) -> None:
+        self.x, self.y = np.ascontiguousarray(data.x_train, dtype), data.y_train
         self.guide, self.view, self.size = guide, view, size
         self.one_hot = np.eye(len(data.class_names), dtype="float32")
         self.depth = int(np.clip(2**21 // (size * self.x[0].size), 1, 128))
-        shapes = self.x.shape[1:], self.one_hot.shape[1:], self.one_hot.shape[1:]
-        self.stacks = [*(_aligned(self.depth, size, *shape) for shape in shapes), _aligned(self.depth)]
+        scores = (self.depth, size, len(self.one_hot))
+        x = _aligned((self.depth, size, *self.x.shape[1:]), dtype)
+        self.stack = Batch(x, _aligned(scores), _aligned(scores), _aligned((self.depth,)))
 
-    def epoch(self, rates: np.ndarray, rng: np.random.Generator) -> Iterator[tuple[tuple, int]]:
+    def epoch(self, rates: np.ndarray, rng: np.random.Generator) -> Iterator[tuple[Batch, int]]:
         """Stacks of inputs, targets, teacher's logits and rates, and how many of their batches count.
 
         The last batch is filled up from the start of the epoch. Each stack overwrites the one before.
@@ -30,9 +31,7 @@ class Batches:
         order = np.resize(rng.permutation(len(self.x)), (len(rates), self.size))
         for start in range(0, len(order), self.depth):
             index = order[start : start + self.depth].ravel()
-            x, targets, logits = (
-                stack.reshape(-1, *stack.shape[2:])[: len(index)] for stack in self.stacks[:3]
-            )
+            x, targets, logits = (part.reshape(-1, *part.shape[2:])[: len(index)] for part in self.stack[:-1])
             np.take(self.x, index, axis=0, out=x, mode="clip")  # any other mode makes a copy first
             targets[:] = self.one_hot[self.y[index]]
             if self.view:
@@ -45,14 +44,14 @@ class Batches:
             elif self.guide:  # without one, the logits have no weight in the loss
                 logits[:] = self.guide.logits[index]
             count = len(index) // self.size
-            self.stacks[3][:count] = rates[start : start + count]
+            self.stack.rate[:count] = rates[start : start + count]
             yield (
-                tuple(tf.experimental.dlpack.from_dlpack(stack.__dlpack__()) for stack in self.stacks),
+                Batch(*(tf.experimental.dlpack.from_dlpack(part.__dlpack__()) for part in self.stack)),
                 count,
             )
 
 
-def _aligned(*shape: int) -> np.ndarray:
+def _aligned(shape: tuple, dtype: str = "float32") -> np.ndarray:
     """Zeros that start at a multiple of 64 bytes, which TensorFlow can read without a copy."""
-    space = np.zeros(math.prod(shape) + 16, "float32")
-    return space[-space.ctypes.data % 64 // 4 :][: math.prod(shape)].reshape(shape)
+    space = np.zeros(math.prod(shape) + 64, dtype)
+    return space[-space.ctypes.data % 64 // space.itemsize :][: math.prod(shape)].reshape(shape)

@@ -1,145 +1,155 @@
-"""Compiled training and prediction, as functions of the weights, shared by models of one shape."""
+"""Compiled training and prediction, as functions of the weights, shared by models of one design."""
 
-import json
 import math
 from collections import OrderedDict
 from collections.abc import Callable
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-from ..backend import Tensor, keras, ops, release_memory, tf
-from ..photonic.layer import PhotonicCircuit
-from ..photonic.trace import recorded_traces
-from ..qubit.layer import QubitCircuit
+from .._support.memory import release_memory
+from ..backend import Tensor, compiled, keras, ops, tf
+from ..circuit import circuits_in, layers_in
+from ..photonic.trace import traces_of
+from .sharing import design
 
-CIRCUITS = PhotonicCircuit, QubitCircuit
-OPTIMIZERS = ("adam", "sgd")
-KEPT_SHAPES = 4  # each compiled shape holds on to some memory
+KEPT_DESIGNS = 4  # each holds on to some memory
 
-_by_shape: OrderedDict[Any, "Steps"] = OrderedDict()
+_by_design: OrderedDict[str, "Steps"] = OrderedDict()
+
+
+class State(NamedTuple):
+    """What training carries from step to step."""
+
+    weights: Tensor  # the trainable ones as one vector, so that the optimiser has little to compile
+    others: list[Tensor]
+    mean: Tensor  # Adam's running means of the gradient
+    square: Tensor  # and of its square
+    time: Tensor
+
+
+class Batch(NamedTuple):
+    """What one step is given; or, with one more axis in front, a stack of steps."""
+
+    x: Tensor
+    targets: Tensor
+    teacher: Tensor
+    rate: Tensor
+
+
+class Metrics(NamedTuple):
+    """What a step measures."""
+
+    loss: Tensor
+    student_loss: Tensor
+    distillation_loss: Tensor
+    train_accuracy: Tensor
+    agreement: Tensor
 
 
 class Steps:
-    """A model's computation. The weights and all the settings are arguments, so it compiles once."""
+    """A model's computation. The weights and the loss's settings are arguments, so it compiles once."""
 
     def __init__(self, model: keras.Model) -> None:
-        self.model = model
-        self.amplitudes = max((c.dimension for c in _layers(model) if isinstance(c, CIRCUITS)), default=0)
+        self.model, layers = model, layers_in(model)
         # On a CPU, XLA trains convolutions several times slower than TensorFlow's own kernels.
-        convolves = any("Conv" in type(layer).__name__ for layer in _layers(model))
-        compile_ = partial(tf.function, jit_compile=model.supports_jit and not convolves, autograph=False)
-        self.predict, self.fit = _tidy(compile_(self._predict)), _tidy(compile_(self._fit))
+        self.convolves = any("Conv" in type(layer).__name__ for layer in layers)
+        able = all(layer.supports_jit or circuits_in(layer) for layer in layers)
+        self.predict, self.fit = (_tidy(f, able and not self.convolves) for f in (self._predict, self._fit))
 
-    def _predict(self, trainable: list, others: list, x: Tensor) -> tuple[Tensor, Tensor, list]:
-        """The outputs, each sample's trace (NaN without a photonic circuit), and `others` afterwards."""
-        with recorded_traces() as traces:
-            outputs, others = self.model.stateless_call(trainable, others, x, training=False)
-        trace = tf.reduce_min(traces, 0) if traces else tf.fill(tf.shape(x)[:1], float("nan"))
+    def _predict(self, weights: list, others: list, x: Tensor) -> tuple:
+        """The outputs, each sample's trace, and `others` afterwards."""
+        (outputs, others), trace = traces_of(self.model.stateless_call, weights, others, x, training=False)
         return outputs, trace, [ops.convert_to_tensor(value) for value in others]
 
-    def _fit(self, state: tuple, batches: tuple, count: Tensor, settings: Tensor, optimizer: str) -> tuple:
-        """Take `count` steps in one call, and sum each step's metrics."""
+    def _fit(self, state: State, stack: Batch, count: Tensor, *recipe: Any) -> tuple[State, Tensor]:
+        """Take `count` steps in one call, and sum their `Metrics`."""
 
-        def step(i: Tensor, state: tuple, totals: Tensor) -> tuple:
-            x, targets, teacher, rate = (part[i] for part in batches)
-            state, metrics = self._step(state, x, targets, teacher, rate, settings, optimizer)
-            return i + 1, state, totals + metrics
+        def step(i: Tensor, state: State, totals: Tensor) -> tuple:
+            state, metrics = self._step(state, Batch(*(part[i] for part in stack)), *recipe)
+            return i + 1, state, totals + tf.stack([tf.cast(metric, "float32") for metric in metrics])
 
-        start = 0, state, tf.zeros(5)
+        start = 0, state, tf.zeros(len(Metrics._fields))
         return tf.while_loop(lambda i, *_: i < count, step, start, parallel_iterations=1)[1:]
 
     def _step(
-        self,
-        state: tuple,
-        x: Tensor,
-        targets: Tensor,
-        teacher: Tensor,
-        rate: Tensor,
-        settings: Tensor,
-        optimizer: str,
-    ) -> tuple:
-        from ..distill.loss import loss_terms
-
-        weights, others, first, second, time = state
+        self, state: State, batch: Batch, objective: Callable, settings: dict, optimizer: str
+    ) -> tuple[State, Metrics]:
+        dtype = state.weights.dtype
         with tf.GradientTape() as tape:
-            tape.watch(weights)
-            logits, others, penalties = self.model.stateless_call(
-                _split(self.model, weights), others, x, training=True, return_losses=True
-            )
-            logits = tf.cast(logits, "float32")
-            loss, *terms = loss_terms(targets, logits, teacher, settings[0], settings[1])
-            loss += sum(tf.reduce_sum(penalty) for penalty in penalties)
-        gradient = tf.clip_by_norm(tape.gradient(loss, weights, unconnected_gradients="zero"), 1.0)
+            tape.watch(state.weights)
+            logits, others, penalties = self._call(_split(self.model, state.weights), state.others, batch.x)
+            arrays = [tf.cast(array, dtype) for array in (batch.targets, logits, batch.teacher)]
+            loss, *terms = objective(*arrays, **{name: tf.cast(v, dtype) for name, v in settings.items()})
+            loss += sum(tf.cast(tf.reduce_sum(penalty), dtype) for penalty in penalties)
+        gradient = tf.clip_by_norm(tape.gradient(loss, state.weights, unconnected_gradients="zero"), 1.0)
+        state = update(state._replace(others=others), gradient, tf.cast(batch.rate, dtype), optimizer)
 
-        # Keras' optimisers own their variables under TensorFlow, so could not be shared between models.
-        time += 1
-        if optimizer == "adam":
-            first = 0.9 * first + 0.1 * gradient
-            second = 0.999 * second + 0.001 * gradient * gradient
-            rate *= tf.sqrt(1 - 0.999**time) / (1 - 0.9**time)
-            gradient = first * tf.math.rsqrt(second + 1e-14)
-        weights -= rate * gradient
-
+        if any(variable.constraint for variable in self.model.trainable_variables):
+            pairs = zip(self.model.trainable_variables, _split(self.model, state.weights))
+            weights = [v.constraint(weight) if v.constraint else weight for v, weight in pairs]
+            state = state._replace(weights=_join(weights, dtype))
         guess = tf.argmax(logits, -1)
-        matches = [ops.mean(ops.cast(guess == tf.argmax(z, -1), "float32")) for z in (targets, teacher)]
-        others = [ops.convert_to_tensor(value) for value in others]
-        return (weights, others, first, second, time), tf.stack([loss, *terms, *matches])
+        matches = [ops.mean(ops.cast(guess == tf.argmax(z, -1), "float32")) for z in arrays[::2]]
+        return state, Metrics(loss, *terms, *matches)
+
+    def _call(self, weights: list, others: list, x: Tensor) -> tuple[Tensor, list, list]:
+        """In training: the logits, `others` afterwards, and the layers' penalties."""
+        trainable, fixed = self.model.trainable_variables, self.model.non_trainable_variables
+        with keras.StatelessScope(list(zip(trainable + fixed, weights + others)), True) as scope:
+            before = [scope.get_current_value(variable) for variable in trainable]
+            logits, _ = traces_of(self.model, x, training=True)  # `train` reports the trace itself
+            penalties = self.model.losses
+        for variable, value in zip(trainable, before):
+            if scope.get_current_value(variable) is not value:
+                raise ValueError(f"The model rewrites {variable.path} as it runs. Train it with Keras' fit.")
+        return logits, [ops.convert_to_tensor(scope.get_current_value(v)) for v in fixed], penalties
 
 
-def _tidy(function: Any) -> Callable[..., Any]:
-    """The same function, which clears up after the compiler, so that a notebook fits on Binder."""
-
-    def call(*args: Any) -> Any:
-        before = function.experimental_get_tracing_count()
-        results = function(*args)
-        if function.experimental_get_tracing_count() > before:
-            release_memory()
-        return results
-
-    return call
+def update(state: State, gradient: Tensor, rate: Tensor, optimizer: str) -> State:
+    """One step of "adam" or "sgd". Keras' optimisers own their variables, so models could not share one."""
+    mean, square, time = state.mean, state.square, state.time + 1
+    if optimizer == "adam":
+        mean = 0.9 * mean + 0.1 * gradient
+        square = 0.999 * square + 0.001 * gradient * gradient
+        rate *= tf.sqrt(1 - 0.999**time) / (1 - 0.9**time)
+        gradient = mean * tf.math.rsqrt(square + 1e-14)
+    return State(state.weights - rate * gradient, state.others, mean, square, time)
 
 
-def steps_for(model: keras.Model) -> Steps:
-    """The compiled steps of this model, or of an earlier one that differs only in its weights."""
-    if keras.backend.backend() != "tensorflow":
-        raise ValueError(
-            f"qkdlib trains and evaluates with TensorFlow, but KERAS_BACKEND is {keras.backend.backend()!r}. "
-            "Unset it, or use the layers with model.fit and model.predict."
-        )
-    key = _shape(model)
-    known = _by_shape.pop(key, None)
-    _by_shape[key] = known if known and _shape(known.model) == key else Steps(model)  # its owner may edit it
-    while len(_by_shape) > KEPT_SHAPES:
-        _by_shape.popitem(last=False)
-    return _by_shape[key]
+def shared_steps(model: keras.Model) -> Steps | None:
+    """The steps of every model of this design, if it is a known one."""
+    if tf is None or (key := design(model)) is None:
+        return None
+    known = _by_design.pop(key, None)
+    _by_design[key] = known if known and design(known.model) == key else Steps(model)  # its owner may edit it
+    while len(_by_design) > KEPT_DESIGNS:
+        _by_design.popitem(last=False)
+    return _by_design[key]
 
 
-def weights_of(model: keras.Model) -> tuple[list[Tensor], list[Tensor]]:
-    """The values of the trainable variables, and of the others."""
-    trainable, others = (
-        [tf.convert_to_tensor(variable.value) for variable in variables]
-        for variables in (model.trainable_variables, model.non_trainable_variables)
+def values_of(variables: list[keras.Variable]) -> list[Tensor]:
+    return [tf.convert_to_tensor(variable.value) for variable in variables]
+
+
+def initial_state(model: keras.Model) -> State:
+    """The model's present weights, in float64 if any of them is, and an optimiser at rest."""
+    dtype = "float64" if any(v.dtype == "float64" for v in model.trainable_variables) else "float32"
+    weights, others = _join(values_of(model.trainable_variables), dtype), model.non_trainable_variables
+    return State(
+        weights, values_of(others), tf.zeros_like(weights), tf.zeros_like(weights), tf.zeros((), dtype)
     )
-    return trainable, others
 
 
-def initial_state(model: keras.Model) -> tuple:
-    """What `fit` carries along: the trainable weights, the others, Adam's two moments, and the time.
-
-    The trainable weights are one float32 vector, so that the optimiser has little to compile. It is padded,
-    because XLA vectorises a loop only if the threads can share it evenly: 1,680 divides by 1 to 8 and 16.
-    """
-    trainable, others = weights_of(model)
-    parts = [tf.cast(tf.reshape(weight, [-1]), "float32") for weight in trainable]
-    weights = tf.concat([*parts, tf.zeros(-sum(map(len, parts)) % 1680)], 0)
-    return weights, others, tf.zeros_like(weights), tf.zeros_like(weights), tf.constant(0.0)
-
-
-def assign(model: keras.Model, state: tuple) -> None:
+def assign(model: keras.Model, state: State) -> None:
     """Give the model the weights in a state."""
     variables = model.trainable_variables + model.non_trainable_variables
-    for variable, value in zip(variables, _split(model, state[0]) + state[1]):
+    for variable, value in zip(variables, _split(model, state.weights) + state.others):
         variable.assign(value)
+
+
+def _join(weights: list[Tensor], dtype: Any) -> Tensor:
+    """Padded: XLA vectorises a loop only if threads can share it evenly, and 1 to 8 and 16 divide 1,680."""
+    parts = [tf.cast(tf.reshape(weight, [-1]), dtype) for weight in weights]
+    return tf.concat([*parts, tf.zeros(-sum(part.shape[0] for part in parts) % 1680, dtype)], 0)
 
 
 def _split(model: keras.Model, weights: Tensor) -> list[Tensor]:
@@ -149,28 +159,19 @@ def _split(model: keras.Model, weights: Tensor) -> list[Tensor]:
     return [tf.cast(tf.reshape(part, like.shape), like.dtype) for part, like in zip(parts, variables)]
 
 
-def _shape(model: keras.Model) -> Any:
-    """A key that is equal for models that compute the same function of their weights."""
-    layers = _layers(model)
-    frozen = tuple(variable.trainable for variable in model.variables)
-    library = all(type(layer).__module__.startswith(("keras.", "qkdlib.")) for layer in layers)
-    if library and all(
-        isinstance(layer, keras.Sequential) for layer in layers if isinstance(layer, keras.Model)
-    ):
-        configs = [
-            [type(layer).__name__, {k: v for k, v in layer.get_config().items() if not _is_incidental(k)}]
-            for layer in layers
-            if not isinstance(layer, keras.Model)
-        ]
-        text = json.dumps(configs, default=id)
-        if '"function"' not in text and "__lambda__" not in text:  # a config names a function, no more
-            return text, frozen
-    return id(model), frozen  # the Steps keep the model alive, so its id is not reused
+def _tidy(function: Callable, jit: bool) -> Callable[..., Any]:
+    """The function compiled. It clears up after the compiler, so that a notebook fits on Binder."""
+    traced: list[bool] = []
+    graph = compiled(lambda *args: traced.append(True) or function(*args), jit)  # type: ignore[func-returns-value]
 
+    def call(*args: Any) -> Any:
+        try:
+            results = graph(*args)
+        except tf.errors.ResourceExhaustedError as error:
+            raise MemoryError("Out of memory. Use smaller samples, batches or circuits.") from error
+        if traced:
+            traced.clear()
+            release_memory()
+        return results
 
-def _is_incidental(key: str) -> bool:
-    return key in ("name", "seed") or key.endswith("initializer")
-
-
-def _layers(model: keras.Model) -> list[keras.Layer]:
-    return model._flatten_layers()  # Keras has no public way to reach layers nested inside layers
+    return call

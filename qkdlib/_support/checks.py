@@ -4,10 +4,7 @@ import difflib
 import math
 import numbers
 from collections.abc import Iterable
-from decimal import Decimal
 from typing import Any
-
-import psutil
 
 
 def whole_number(name: str, value: Any, minimum: int = 1) -> int:
@@ -40,15 +37,6 @@ def one_of(name: str, value: Any, choices: Iterable[str]) -> str:
         hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(choices)}."
         raise ValueError(f"Unknown {name} {value!r}. {hint}")
     return value
-
-
-def fits_in_memory(size: int, job: str, settings: str) -> None:
-    """Refuse a job of more bytes than this machine has, and name the settings to lower."""
-    if size > (present := psutil.virtual_memory().total):
-        raise ValueError(
-            f"{job} needs about {Decimal(size) / 10**9:.3g} GB; this machine has {present / 1e9:.3g} GB. "
-            f"Lower {settings}."
-        )
 
 
 def _finite(value: Any) -> bool:

@@ -1,7 +1,6 @@
 """Read files with clear errors, and write them whole."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,15 +16,6 @@ def reading(path: Path, kind: str) -> Iterator[None]:
     except Exception as error:  # zip, zlib, HDF5, JSON and each image format have errors of their own
         cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
         raise ValueError(f"Cannot read {path} as {kind}: {cause}.") from error
-
-
-def make_folder(path: Path) -> None:
-    """Make a folder, and find out before a long run whether its results can be written there."""
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=path).close()
-    except OSError as error:
-        raise ValueError(f"Cannot write to the folder {path}: {error.strerror}. Choose another.") from error
 
 
 @contextmanager

@@ -10,7 +10,8 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from .. import __version__, defaults
+from .. import __version__
+from .options import read_settings, with_settings
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -26,51 +27,20 @@ def _top(
 
 
 @app.command()
+@with_settings
 def distill(
+    context: typer.Context,
     out: Annotated[Path, Option(help="The folder for the results.")],
-    data: Annotated[
-        str, Option(help="mnist, fashion-mnist, an .npz, or a folder of IDX files or images.")
-    ] = "mnist",
-    n_train: Annotated[int | None, Option(help="Train on the first so many samples.")] = None,
-    image_size: Annotated[
-        int | None, Option(help="The side that a folder's images are stretched to.")
-    ] = None,
-    teacher: Annotated[
-        str | None,
-        Option(help="A .keras model, .npy logits or a shipped name. New data train one by default."),
-    ] = None,
-    student: Annotated[str, Option(help="photonic, qubit, as-written or classical.")] = "photonic",
-    modes: Annotated[int, Option(help="Modes of light in a photonic circuit.")] = 2,
-    qubits: Annotated[int, Option(help="Qubits in a qubit circuit.")] = 4,
-    layers: Annotated[int, Option(help="Trainable layers in the circuit.")] = 4,
-    max_photons: Annotated[
-        int | None, Option(help="Keep states with at most this many photons in all.")
-    ] = None,
-    cutoff: Annotated[int | None, Option(help="Instead, keep fewer than this many in each mode.")] = None,
-    readout: Annotated[str | None, Option(help="patterns, probabilities, x or xp.")] = None,
-    encoding: Annotated[str, Option(help="angle or amplitude, for qubits.")] = "angle",
-    gain: Annotated[float | None, Option(help="What the readout is multiplied by.")] = None,
-    alpha: Annotated[float, Option(help="The labels' weight; the teacher gets 1 - alpha.")] = defaults.ALPHA,
-    temperature: Annotated[float, Option(help="What the logits are divided by.")] = defaults.TEMPERATURE,
-    epochs: Annotated[int, Option(help="Passes over the training set.")] = defaults.EPOCHS,
-    batch_size: Annotated[int | None, Option(help="Samples in a step; chosen from the data's size.")] = None,
-    learning_rate: Annotated[float, Option(help="The peak of the schedule.")] = defaults.LEARNING_RATE,
-    augment: Annotated[str | None, Option(help="shift, mixup or shift+mixup.")] = None,
-    seed: Annotated[int, Option(help="Fixes the initial weights and the order of the samples.")] = 0,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the run that is in the folder.")] = False,
+    **options: Any,
 ) -> None:
     """Train a student without and with a teacher, and its control."""
-    options = {
-        name: value for name, value in locals().items() if name not in ("out", "image_size", "overwrite")
-    }
-    with _on_interrupt(f"The finished students are in {out}; run the command again to go on."):
-        from ..data import load_data
+    settings = read_settings(context, options)
+    with _on_interrupt(f"The finished students are kept in {out}; run the command again to go on."):
+        from ..sweep.comparison import compare
+        from .report import as_text, draw
 
-        dataset = load_data(data, n_train, image_size=image_size)  # its errors need not wait for TensorFlow
-        from ..settings import Settings
-        from ..sweep.comparison import as_text, compare
-
-        summary = compare(Settings(**options), dataset, out, overwrite)
+        summary = compare(settings, out, draw, overwrite)
     print(f"\n{as_text(summary)}\n\nThe models, history.csv and learning-curves.png are in {out}")
 
 
@@ -82,13 +52,16 @@ def predict(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace that file if it exists.")] = False,
 ) -> None:
     """Classify new images or arrays, by class name."""
+    if out and out.resolve() in [path.resolve() for path in (Path(model), *inputs)]:
+        raise ValueError(
+            f"{out} is one of the inputs, which not even --overwrite replaces. Choose another --out."
+        )
     if out and out.exists() and not overwrite:
         raise ValueError(f"{out} exists. Choose another --out, or add --overwrite.")
     if out and not out.parent.is_dir():
         raise ValueError(f"There is no folder {out.parent} to write {out.name} in.")
     from .._support.spreadsheet import write_csv
     from ..classify import classify
-    from ..distill import leak_message
     from ..models.saving import load_student
 
     table = classify(load_student(model), inputs)
@@ -97,8 +70,6 @@ def predict(
     else:
         for name, label, probability, _, warning in table.itertuples(index=False):
             print(f"{name}\t{label}\t{probability:.3f}\t{warning}".rstrip())
-    if table.trace.mean() < defaults.TRUSTED_TRACE:
-        _say("Warning", leak_message(table.trace.mean()))
 
 
 @app.command()

@@ -42,6 +42,7 @@ class Dataset:
     class_names: tuple[str, ...]
     feature_names: tuple[str, ...] = ()
     pixel_scale: float | None = None
+    held_out: bool = False
 
     @classmethod
     def from_arrays(

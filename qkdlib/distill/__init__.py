@@ -11,15 +11,21 @@ import pandas as pd
 
 from .. import defaults
 from .._compiled.batches import Batches
-from .._compiled.steps import OPTIMIZERS, assign, initial_state, steps_for
+from .._compiled.steps import Metrics, Steps, assign, initial_state, shared_steps
 from .._support.checks import between, one_of, positive, whole_number
+from .._support.memory import COMPILER_BYTES, fits_in_memory
 from .._support.progress import progress_bar
-from ..augment import Augmentation, augmentation
-from ..backend import keras, tf
+from ..augment import Augmentation, augmentation, check_views
+from ..backend import NAME, keras, tf
+from ..circuit import TruncationWarning, circuits_in
 from ..data import Dataset
-from ..inference import predict
+from ..inference import predict_quietly
+from ..models.saving import class_names_of
+from ..photonic.trace import leak_message
 from ..teachers import prepare_teacher
+from .loss import loss_terms
 
+OPTIMIZERS = ("adam", "sgd")
 COLUMNS = [
     "epoch",
     "train_accuracy",
@@ -30,10 +36,6 @@ COLUMNS = [
     "agreement",
     "trace",
 ]
-
-
-class TruncationWarning(UserWarning):
-    """So much of the state has left the basis that the results are not those of a real circuit."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -86,13 +88,6 @@ class Run:
         )
 
 
-def leak_message(trace: float) -> str:
-    return (
-        f"The mean trace is {trace:.3f}: part of the state has left the simulated basis, so these are not "
-        "the results of a real circuit. Raise max_photons or leak_penalty, or bound the circuit's inputs."
-    )
-
-
 def train(
     model: keras.Model,
     data: Dataset,
@@ -134,7 +129,12 @@ def train(
         progress: Whether to show a progress bar.
     """
     began = time.perf_counter()
-    settings = [between("alpha", alpha, 0, 1), positive("temperature", temperature)]
+    if NAME != "tensorflow":
+        raise ValueError(
+            f"train needs TensorFlow, but KERAS_BACKEND is {NAME!r}. Unset it; or train with model.fit, or "
+            "with a loop of your own, and distillation_loss."
+        )
+    settings = {"alpha": between("alpha", alpha, 0, 1), "temperature": positive("temperature", temperature)}
     epochs, evaluate_every = whole_number("epochs", epochs), whole_number("evaluate_every", evaluate_every)
     samples = len(data.x_train)
     size = defaults.batch_size(samples) if batch_size is None else whole_number("batch_size", batch_size)
@@ -144,34 +144,35 @@ def train(
     view = None if augment is None else augmentation(augment)
     rng = np.random.default_rng(whole_number("seed", seed, 0))
     _check_model(model, data)
+    steps = shared_steps(model) or Steps(model)
+    _require_memory(steps, data, size)
     guide = None if teacher is None else prepare_teacher(teacher, data)
-    if guide and view and not guide.function:
-        raise ValueError(
-            "With augment the teacher must see each view: pass a model or a function, not logits."
-        )
+    check_views(augment, data, guide)
     if not guide:
-        settings[0] = 1.0
+        settings["alpha"] = 1.0
 
-    fit, state, batches = steps_for(model).fit, initial_state(model), Batches(data, guide, view, size)
+    dtype = "float64" if _input_dtype(model) == "float64" else "float32"
+    state, batches = initial_state(model), Batches(data, guide, view, size, dtype)
+    recipe = loss_terms, {name: tf.constant(value) for name, value in settings.items()}, optimizer
     model.history = keras.callbacks.History()
     model.history.history.update({column: [] for column in COLUMNS})
     with progress_bar(epochs, "epoch", progress) as bar:
         for epoch, epoch_rates in enumerate(rates, start=1):
             totals = 0
-            for stacks, count in batches.epoch(epoch_rates, rng):
-                state, sums = fit(state, stacks, tf.constant(count), tf.constant(settings), optimizer)
+            for stack, count in batches.epoch(epoch_rates, rng):
+                state, sums = steps.fit(state, stack, tf.constant(count), *recipe)
                 totals += sums.numpy()
-            loss, student_loss, distillation, accuracy, agreement = np.divide(totals, len(epoch_rates))
-            if not (np.isfinite(loss) and np.isfinite(state[0]).all()):
+            means = Metrics(*np.divide(totals, len(epoch_rates)).tolist())
+            if not (np.isfinite(means.loss) and np.isfinite(state.weights).all()):
                 raise FloatingPointError(
                     f"The loss stopped being finite in epoch {epoch}; the model keeps its weights from "
                     "before it. Lower learning_rate, and check the scale of the inputs and the logits."
                 )
             assign(model, state)
             row = dict.fromkeys(COLUMNS, math.nan)
-            row.update(epoch=epoch, train_accuracy=float(accuracy), student_loss=float(student_loss))
+            row.update(epoch=epoch, train_accuracy=means.train_accuracy, student_loss=means.student_loss)
             if guide:
-                row.update(distillation_loss=float(distillation), agreement=float(agreement))
+                row.update(distillation_loss=means.distillation_loss, agreement=means.agreement)
             try:
                 if epoch % evaluate_every == 0 or epoch == epochs:
                     row.update(_evaluate(model, data))
@@ -192,7 +193,7 @@ def _check_model(model: keras.Model, data: Dataset) -> None:
             f"train needs a Keras model, such as build_student(data); got {type(model).__name__}."
         )
     try:
-        outputs = predict(model, data.x_train[:2]).logits
+        outputs = predict_quietly(model, data.x_train[:2]).logits
     except (ValueError, tf.errors.InvalidArgumentError) as error:
         if tuple(getattr(model, "input_shape", data.x_train.shape))[1:] == data.x_train.shape[1:]:
             raise
@@ -200,6 +201,8 @@ def _check_model(model: keras.Model, data: Dataset) -> None:
             f"The model takes inputs of shape {model.input_shape[1:]}, but the data's are "
             f"{data.x_train.shape[1:]}. Build it from this data set."
         ) from error
+    if not isinstance(outputs, np.ndarray):
+        raise ValueError(f"The model gives a {type(outputs).__name__}. train needs one array, of logits.")
     if outputs.shape[1:] != (len(data.class_names),):
         raise ValueError(
             f"The model gives outputs of shape {outputs.shape[1:]}, but the data has {len(data.class_names)} "
@@ -207,9 +210,31 @@ def _check_model(model: keras.Model, data: Dataset) -> None:
         )
     if outputs.min() >= 0 and np.allclose(outputs.sum(1), 1, atol=1e-5):
         raise ValueError("The model gives probabilities, and train needs logits. Remove its final softmax.")
-    known = list(getattr(model.layers[-1], "class_names", data.class_names)) if model.layers else None
-    if known and known != list(data.class_names) and sorted(known) == sorted(data.class_names):
-        raise ValueError(f"The model has its classes in the order {known}, unlike the data. Rebuild it.")
+    if (known := class_names_of(model)) and known != list(data.class_names):
+        raise ValueError(
+            f"The model's classes are {known[:5]}, and the data's {list(data.class_names[:5])}. Build it "
+            "from this data set; to reuse the rest, give it a new head."
+        )
+    if data.x_train.dtype == "float64" and data.x_train.ndim == 2 and _input_dtype(model) != "float64":
+        raise ValueError(
+            f"The table needs float64, but the model takes {_input_dtype(model)}, which would blur its rows. "
+            "Use build_student, or subtract each column's mean first."
+        )
+
+
+def _input_dtype(model: keras.Model) -> str:
+    return model.inputs[0].dtype if getattr(model, "inputs", None) else model.input_dtype
+
+
+def _require_memory(steps: Steps, data: Dataset, size: int) -> None:
+    """A step holds about ten copies of the weights. A convolution's maps are many times its inputs."""
+    weights, values = steps.model.count_params(), data.x_train[0].size
+    circuits = sum(circuit.training_bytes(size) for circuit in circuits_in(steps.model))
+    fits_in_memory(
+        COMPILER_BYTES + 4 * (10 * weights + size * values * (80 if steps.convolves else 3)) + circuits,
+        f"Training {weights:,} weights on batches of {size} samples of {values:,} values",
+        "image_size, hidden, batch_size or the circuit's size",
+    )
 
 
 def _schedule(peak: float, epochs: int, steps: int) -> np.ndarray:
@@ -220,11 +245,11 @@ def _schedule(peak: float, epochs: int, steps: int) -> np.ndarray:
 
 
 def _evaluate(model: keras.Model, data: Dataset) -> dict[str, float]:
-    logits, trace = predict(model, data.x_test)
+    logits, trace = predict_quietly(model, data.x_test)
     results = {
         "test_accuracy": np.mean(logits.argmax(1) == data.y_test),
         "trace": trace.mean(dtype="float64"),
     }
     if len(data.x_val):
-        results["val_accuracy"] = np.mean(predict(model, data.x_val).logits.argmax(1) == data.y_val)
+        results["val_accuracy"] = np.mean(predict_quietly(model, data.x_val).logits.argmax(1) == data.y_val)
     return {name: float(value) for name, value in results.items()}

@@ -1,9 +1,9 @@
 """The distillation loss."""
 
-import numbers
+import numpy as np
 
 from .._support.checks import between, positive
-from ..backend import Tensor, ops
+from ..backend import Tensor, is_symbolic, ops
 
 
 def distillation_loss(
@@ -12,7 +12,8 @@ def distillation_loss(
     """α·CE + (1 − α)·τ²·KL(teacher ‖ student), the mean over the batch.
 
     CE is the cross-entropy of the student with the labels. KL compares the two softmaxes after
-    dividing both sets of logits by τ.
+    dividing both sets of logits by τ. A label that is no class is an error; inside a compiled
+    function, where values are not known, it makes the loss NaN.
 
     Args:
         labels: Class numbers, shape (batch,), or one row of probabilities per sample.
@@ -25,18 +26,30 @@ def distillation_loss(
     >>> round(float(loss), 4)  # ½ ln 2
     0.3466
     """
-    if isinstance(alpha, numbers.Real):
-        between("alpha", alpha, 0, 1)
-    if isinstance(temperature, numbers.Real):
-        positive("temperature", temperature)
-    student, teacher = (ops.convert_to_tensor(z, "float32") for z in (student_logits, teacher_logits))
-    labels = ops.convert_to_tensor(labels, "float32")
-    if labels.shape[-1] != student.shape[-1] or len(labels.shape) < len(student.shape):
-        labels = ops.one_hot(ops.cast(ops.reshape(labels, (-1,)), "int32"), student.shape[-1])
+    if not is_symbolic(alpha):
+        between("alpha", _number(alpha), 0, 1)
+    if not is_symbolic(temperature):
+        positive("temperature", _number(temperature))
+    labels, student, teacher = (
+        ops.cast(ops.convert_to_tensor(z), "float32") for z in (labels, student_logits, teacher_logits)
+    )
+    if not student.shape or (classes := student.shape[-1]) < 2:
+        raise ValueError(f"There must be a logit for each of two or more classes; got shape {student.shape}.")
+    if len(labels.shape) == len(student.shape) - 1:
+        labels = labels[..., None]
+    if labels.shape[-1:] == (1,):
+        labels = ops.cast(labels == ops.arange(classes, dtype="float32"), "float32")
     shapes = [tuple(tensor.shape) for tensor in (labels, student, teacher)]
-    if any(len(set(sizes) - {None}) > 1 for sizes in zip(*shapes)):
+    if len(set(map(len, shapes))) > 1 or any(len(set(sizes) - {None}) > 1 for sizes in zip(*shapes)):
         raise ValueError(f"The labels and both logits must agree in samples and classes; got {shapes}.")
-    return loss_terms(labels, student, teacher, alpha, temperature)[0]
+    rounding = 0.01 + 0.002 * classes  # probabilities may have been stored to two decimals
+    valid = ops.all((ops.abs(ops.sum(labels, -1) - 1) < rounding) & (ops.min(labels, -1) >= 0))
+    if not is_symbolic(valid) and not valid:
+        raise ValueError(
+            f"The labels must be whole numbers from 0 to {classes - 1}, or rows of probabilities that sum "
+            "to 1. Number the classes from 0, as Dataset.from_arrays does."
+        )
+    return loss_terms(labels, student, teacher, alpha, temperature)[0] + ops.where(valid, 0.0, np.nan)
 
 
 def loss_terms(
@@ -48,3 +61,8 @@ def loss_terms(
     gap = ops.where(ops.isinf(log_p), 0.0, log_p - log_q)  # 0·log 0 = 0
     divergence = temperature**2 * ops.mean(ops.sum(ops.exp(log_p) * gap, axis=-1))
     return alpha * cross_entropy + (1 - alpha) * divergence, cross_entropy, divergence
+
+
+def _number(value: Tensor) -> object:
+    """A scalar tensor's value, and anything else as it is."""
+    return ops.convert_to_numpy(value).item() if hasattr(value, "shape") and not len(value.shape) else value

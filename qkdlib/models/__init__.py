@@ -1,20 +1,24 @@
 """The teacher and the students."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
 from .._support.checks import one_of, positive, whole_number
+from .._support.memory import fits_in_memory
 from ..backend import keras
+from ..circuit import Circuit
 from ..data import Dataset
 from ..parts import Bound, Head, Standardise
+from ..photonic import readouts
 from ..photonic.layer import PhotonicCircuit
+from ..qubit.layer import QubitCircuit
 
 VARIANTS = ("default", "as-written", "classical")
 
-# What each readout is multiplied by, so that the logits can span a teacher's.
-GAINS = {"patterns": 80.0, "probabilities": 80.0, "x": 30.0, "xp": 30.0, "qubits": 80.0, "classical": 1.0}
+# The default gains, side by side. Each circuit keeps its own.
+GAINS = {name: readout.gain for name, readout in readouts.READOUTS.items()}
+GAINS |= {"qubits": QubitCircuit.gain, "classical": 1.0}
 ENCODER_SCALE = 0.3  # the front end's last weights start at this fraction of Glorot's, near the vacuum
 
 
@@ -24,6 +28,7 @@ def build_teacher(data: Dataset, *, seed: int = 0) -> keras.Model:
     The CNN has two convolutions, each followed by a pooling, and two dense layers.
     """
     glorot, layers = _glorot(seed), keras.layers
+    _require_memory(data, 128 * 3 // data.x_train.shape[-1] if data.x_train.ndim == 4 else 128)
     features = _scaling(data)
     if data.x_train.ndim == 4:
         for filters, padding in (24, "same"), (48, "valid" if min(data.x_train.shape[1:3]) > 12 else "same"):
@@ -31,7 +36,7 @@ def build_teacher(data: Dataset, *, seed: int = 0) -> keras.Model:
             features += [convolution, layers.MaxPool2D(padding="same"), layers.ReLU()]
     return keras.Sequential(
         [
-            keras.Input(data.x_train.shape[1:]),
+            _input(data),
             *features,
             layers.Flatten(),
             layers.Dropout(0.3, seed=seed),
@@ -45,7 +50,7 @@ def build_teacher(data: Dataset, *, seed: int = 0) -> keras.Model:
 
 def build_student(
     data: Dataset,
-    circuit: Any = None,
+    circuit: Circuit | None = None,
     *,
     variant: str = "default",
     hidden: Sequence[int] = (128, 64, 32),
@@ -75,10 +80,11 @@ def build_student(
     glorot, layers = _glorot(seed), keras.layers
     if circuit is None:
         circuit = PhotonicCircuit(cutoff=4, readout="x") if as_written else PhotonicCircuit()
-    if not hasattr(circuit, "n_inputs"):
-        raise ValueError(f"circuit must be a PhotonicCircuit or a QubitCircuit; got {circuit!r}.")
+    if not isinstance(circuit, Circuit):
+        raise ValueError(f"circuit must be a Circuit, such as PhotonicCircuit(); got {circuit!r}.")
+    _require_memory(data, whole_number("hidden", hidden[0]) if len(hidden) else circuit.n_inputs)
 
-    front = [keras.Input(data.x_train.shape[1:]), *_scaling(data), layers.Flatten()]
+    front = [_input(data), *_scaling(data), layers.Flatten()]
     for width in hidden:
         front.append(layers.Dense(whole_number("hidden", width), "elu", kernel_initializer=glorot()))
     if as_written:
@@ -88,27 +94,30 @@ def build_student(
         front.append(layers.Dense(circuit.n_inputs, kernel_initializer=glorot(ENCODER_SCALE)))
 
     if variant == "classical":
-        core, readout = layers.ELU(name="control"), "classical"
+        core, usual = layers.ELU(name="control"), GAINS["classical"]
     else:
-        core, readout = (
-            _copy(circuit, len(data.class_names), as_written, seed),
-            getattr(circuit, "readout", "qubits"),
-        )
+        core = circuit.for_student(len(data.class_names), as_written, seed)
+        usual = 1.0 if as_written else core.gain
         front += [] if as_written else [Bound(core.input_limits)]
-    gain = (1.0 if as_written else GAINS[readout]) if gain is None else positive("gain", gain)
+    gain = usual if gain is None else positive("gain", gain)
     head = Head(data.class_names, gain, data.pixel_scale, kernel_initializer=glorot(), name="head")
-    parts = [keras.Input(data.x_train.shape[1:]), keras.Sequential(front, name="front_end"), core, head]
+    parts = [_input(data), keras.Sequential(front, name="front_end"), core, head]
     return keras.Sequential(parts, name="student")
 
 
-def _copy(circuit: Any, classes: int, as_written: bool, seed: int) -> Any:
-    config = circuit.get_config() | {"name": "circuit", "seed": seed}
-    if isinstance(circuit, PhotonicCircuit):
-        if circuit.readout == "patterns" and circuit.patterns is None:
-            config["patterns"] = min(max(10, classes), circuit.dimension)
-        if as_written:
-            config["leak_penalty"] = 0.0
-    return circuit.from_config(config)
+def _require_memory(data: Dataset, per_value: int) -> None:
+    """Refuse a first layer that could not be drawn: that takes about three copies of it."""
+    weights = per_value * data.x_train[0].size
+    fits_in_memory(12 * weights, f"A layer of {weights:,} weights", "image_size, or the number of columns")
+
+
+def _input(data: Dataset) -> keras.KerasTensor:
+    return keras.Input(data.x_train.shape[1:], dtype=_dtype(data))
+
+
+def _dtype(data: Dataset) -> str:
+    """A table is float64 only if float32 would blur it, so it stays that until it is standardised."""
+    return "float64" if data.x_train.ndim == 2 and data.x_train.dtype == "float64" else "float32"
 
 
 def _scaling(data: Dataset) -> list[keras.Layer]:
@@ -116,7 +125,7 @@ def _scaling(data: Dataset) -> list[keras.Layer]:
     if data.x_train.ndim == 4:
         return []
     mean, spread = data.x_train.mean(0, dtype="float64"), data.x_train.std(0, dtype="float64")
-    layer = Standardise()
+    layer = Standardise(_dtype(data))
     layer.build(data.x_train.shape)
     layer.set_weights([mean, np.where(spread > 0, spread, 1.0)])
     return [layer]

@@ -1,12 +1,32 @@
 """The circuit as data: the simulator, the exports and the drawings all read these lists."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import asdict, dataclass
+from math import inf
+from typing import Any, ClassVar, NamedTuple
 
 from .._support.checks import one_of, whole_number
 
-KINDS = {"S": "squeeze", "D": "displace", "BS": "beamsplitter", "R": "rotate", "K": "Kerr"}
+
+class Kind(NamedTuple):
+    """The facts of one kind of gate. Strawberry Fields calls the kind "K" `Kgate`, and so on."""
+
+    symbol: str  # of its strength
+    colour: str
+    modes: int = 1
+    power: int = 0  # a diagonal gate is exp(i·strength·n̂^power); the others' elements are in `series`
+    turn: float = 0.0  # G(r, φ) = R(turn·φ) G(r, 0) R(−turn·φ), on its last mode; 0 if it takes no phase
+    limit: float = inf  # if it adds photons: the bound on its strength as an input, relative to D's
+    spread: float = 0.1  # of its initial strength as a weight
+
+
+KINDS = {
+    "S": Kind("r", "orange", turn=0.5, limit=0.3, spread=1e-4),
+    "D": Kind("r", "green", turn=1.0, limit=1.0, spread=1e-4),
+    "BS": Kind("θ", "sky", modes=2, turn=1.0),
+    "R": Kind("φ", "sky", power=1),
+    "K": Kind("κ", "pink", power=2, spread=1e-4),
+}
 
 
 @dataclass(frozen=True)
@@ -22,6 +42,8 @@ class Gate:
     2
     """
 
+    WIRE: ClassVar[str] = "mode"
+
     kind: str
     modes: tuple[int, ...]
     phase: bool = False
@@ -31,15 +53,28 @@ class Gate:
         given = self.modes if isinstance(self.modes, Sequence) else [self.modes]
         modes = tuple(whole_number("A gate's mode", mode, 0) for mode in given)
         object.__setattr__(self, "modes", modes)
-        wanted = 2 if self.kind == "BS" else 1
+        wanted = KINDS[self.kind].modes
         if not len(modes) == len(set(modes)) == wanted:
             raise ValueError(f"A {self.kind} gate acts on {wanted} distinct mode(s); got {modes}.")
-        if self.phase and self.kind in ("R", "K"):
+        if self.phase and not KINDS[self.kind].turn:
             raise ValueError(f"A {self.kind} gate has one parameter; leave out phase=True.")
 
     @property
     def n_parameters(self) -> int:
         return 1 + self.phase
+
+    @property
+    def wires(self) -> tuple[int, ...]:
+        return self.modes
+
+    @property
+    def look(self) -> tuple[str, str, str]:
+        """For a drawing: the colour, the parameters' symbols, and a mark for each wire that needs one."""
+        in_order = self.modes[-1] - self.modes[0] == len(self.modes) - 1
+        return KINDS[self.kind].colour, KINDS[self.kind].symbol + ", φ" * self.phase, "" if in_order else "ab"
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
 
 
 Gates = tuple[Gate, ...]

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from .._support.checks import between, fits_in_memory, whole_number
-from ..backend import Tensor, keras, ops, stored, tf
-from ..columns import unflatten
-from . import observables, simulator
+from .._support.checks import between, whole_number
+from .._support.memory import COMPILER_BYTES, fits_in_memory
+from ..amplitudes import identity, times_i
+from ..backend import Tensor, full_precision, keras, ops, stored, uniform
+from . import observables
 from .layer import PhotonicCircuit
-from .program import compile_gates
+from .readouts import READOUTS
 from .trace import report
 
 MAX_SHOTS = 10**6
@@ -73,11 +74,12 @@ class NoisyCircuit(keras.layers.Layer):
         super().__init__(**{**kwargs, "dtype": "float32"})
         if not isinstance(circuit, PhotonicCircuit):
             raise ValueError(f"circuit must be a PhotonicCircuit; got {type(circuit).__name__}.")
-        _require_memory(circuit)
+        _require_memory(circuit, 64)
+        self.supports_jit = circuit.supports_jit
         # One name and seed for all, so that copies of different students share their compiled steps.
-        self.ideal = circuit.from_config(circuit.get_config() | {"name": "ideal", "seed": 0})
+        self.ideal = circuit.redesigned(name="ideal", seed=0)
         self.ideal.kernel.assign(circuit.kernel)
-        self.counts_photons = circuit.readout in ("patterns", "probabilities")
+        self.counts_photons = READOUTS[circuit.readout].counts_photons
         self.seed = whole_number("seed", seed, 0)
         self.generator = keras.random.SeedGenerator(self.seed)
         self.strengths = self.add_weight(shape=(5,), initializer="zeros", trainable=False, name="strengths")
@@ -87,7 +89,9 @@ class NoisyCircuit(keras.layers.Layer):
     @property
     def noise(self) -> Noise:
         """The device's faults. Assign another `Noise` to change them."""
-        *strengths, shots = (float(str(value)) for value in self.strengths.numpy())  # 0.1, not 0.10000000149
+        *strengths, shots = map(
+            float, ops.convert_to_numpy(self.strengths).astype(str)
+        )  # 0.1, not 0.10000001
         return Noise(*strengths, shots=int(shots) or None)  # type: ignore[misc, arg-type]
 
     @noise.setter
@@ -101,30 +105,45 @@ class NoisyCircuit(keras.layers.Layer):
             )
         self.strengths.assign(np.array([value or 0 for value in astuple(noise)], "float32"))
 
-    def call(self, inputs: Tensor, training: bool = False) -> Tensor:
-        loss_db, efficiency, dark_counts, gate_error, shots = ops.unstack(self.strengths)
-        circuit, basis = self.ideal, self.ideal.space
+    def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
+        with full_precision():
+            measured = self._exact(self.ideal.to_columns(inputs))
+            outputs = report(self, measured[:-1], measured[-1], inputs, self.ideal.leak_penalty, training)
+            if self.counts_photons:
+                exact, shots = ops.stop_gradient(outputs), self.strengths[4]
+                sampled = _counts(exact, shots, self.generator.next()) / ops.maximum(shots, 1)
+                outputs = ops.where(shots > 0, sampled, exact) + (outputs - exact)
+        return self.ideal.to_rows(outputs, inputs)
+
+    def _exact(self, inputs: Tensor) -> Tensor:
+        """The readout at infinitely many shots, and last the trace: (n_outputs + 1, batch)."""
+        loss_db, efficiency, dark_counts, gate_error, _ = ops.unstack(ops.convert_to_tensor(self.strengths))
+        circuit, basis, transmission = self.ideal, self.ideal.space, ops.power(10.0, -loss_db / 10)
         size = circuit.n_inputs + circuit.count_params()
         errors = stored(gate_error * keras.random.normal((size,), seed=self.generator, dtype="float32"))
         kernel = circuit.kernel + ops.reshape(errors[circuit.n_inputs :], circuit.kernel.shape)
+        uploads = ops.split(inputs + errors[: circuit.n_inputs, None], circuit.uploads)
+        layers = _layer_matrices(circuit, kernel)
 
-        stack = observables.of_readout(circuit.readout, basis, circuit.n_outputs)
+        stack = observables.of_readout(READOUTS[circuit.readout], basis, circuit.n_outputs)
         if self.counts_photons:
             stack = observables.before_dark_counts(stack, basis, dark_counts)
         stack = observables.before_loss(stack, basis, efficiency)
-        for layer in reversed(_layer_matrices(circuit, kernel)):
-            stack = observables.before_loss(stack, basis, ops.power(10.0, -loss_db / 10))
-            stack = observables.before_gate(stack, layer)
-        circuit.compute_output_shape(inputs.shape)  # refuses a wrong width, before it can broadcast
-        measured = observables.expectations(stack, circuit.encode(inputs + errors[: circuit.n_inputs]))
-        outputs, trace = measured[:-1], measured[-1]
+        for layer in reversed(layers[circuit.uploads - 1 :]):
+            stack = observables.before_gate(observables.before_loss(stack, basis, transmission), layer)
+        state = circuit.run(circuit.encoder, uploads[0], circuit.prepare(inputs))
+        if circuit.uploads == 1:
+            return observables.expectations(stack, state)
 
-        report(self, inputs, trace, circuit.leak_penalty if training else 0)
-        if self.counts_photons:
-            exact = ops.stop_gradient(outputs)
-            sampled = _counts(exact, shots, self.generator.next()) / ops.maximum(shots, 1)
-            outputs = ops.where(shots > 0, sampled, exact) + (outputs - exact)
-        return unflatten(outputs, inputs)
+        _require_memory(circuit, inputs.shape[1] or 1)
+        parts = state[:-1, :, None], times_i(state)[:-1, :, None]
+        density = parts[0] * state[:-1, 0] - parts[1] * state[:-1, 1]  # |ψ⟩⟨ψ|, in the layout of a stack
+        for layer, upload in zip(layers, uploads[1:]):
+            adjoint = ops.pad(observables.dagger(layer[:-1, :, :, None])[..., 0], [(0, 1), (0, 0), (0, 0)])
+            density = observables.before_gate(density, adjoint)
+            density = observables.before_loss(density, basis, transmission, forwards=True)
+            density = _encoded(circuit, upload, observables.dagger(_encoded(circuit, upload, density)))
+        return ops.tensordot(stack, density, ([0, 1, 2], [0, 1, 2]))
 
     def compute_output_shape(self, input_shape: tuple) -> tuple:
         return self.ideal.compute_output_shape(input_shape)
@@ -157,20 +176,27 @@ def with_noise(student: keras.Model, noise: Noise, *, seed: int = 0) -> keras.Mo
         else layer
         for k, layer in enumerate(copy.layers)
     ]
-    return keras.Sequential([keras.Input(student.input_shape[1:]), *layers], name=student.name)
+    return keras.Sequential(
+        [keras.Input(student.input_shape[1:], dtype=student.inputs[0].dtype), *layers], name=student.name
+    )
 
 
 def _layer_matrices(circuit: PhotonicCircuit, kernel: Tensor) -> list[Tensor]:
     """Each layer's matrix. The layers run side by side as one batch, so only one of them is compiled."""
     if not circuit.layers:
         return []
-    size = circuit.dimension
-    identity = np.zeros((size + 1, 2, size), "float32")
-    identity[:size, 0] = np.eye(size)
-    columns = ops.convert_to_tensor(np.tile(identity, circuit.layers))
+    size, layers = circuit.dimension, int(circuit.layers)
+    columns = ops.convert_to_tensor(np.tile(identity(size + 1, size, size), layers))
     weights = ops.repeat(ops.transpose(kernel), size, axis=1)
-    columns = simulator.run(compile_gates(circuit.layer, circuit.space), weights, columns)
-    return ops.split(columns, circuit.layers, axis=-1)
+    return ops.split(circuit.run(circuit.layer, weights, columns), layers, axis=-1)
+
+
+def _encoded(circuit: PhotonicCircuit, inputs: Tensor, density: Tensor) -> Tensor:
+    """Each sample's encoder times its density matrix, whose columns run side by side as one batch."""
+    size = circuit.dimension
+    columns = ops.pad(ops.reshape(density, (size, 2, -1)), [(0, 1), (0, 0), (0, 0)])
+    columns = circuit.run(circuit.encoder, ops.tile(inputs, (1, size)), columns)
+    return ops.reshape(columns[:-1], (size, 2, size, -1))
 
 
 def _counts(probabilities: Tensor, shots: Tensor, seed: Tensor) -> Tensor:
@@ -179,8 +205,8 @@ def _counts(probabilities: Tensor, shots: Tensor, seed: Tensor) -> Tensor:
     total, seed = ops.cast(shots, "int32"), ops.cast(seed, "int32")
 
     def fire(done: Tensor, below: Tensor) -> tuple[Tensor, Tensor]:
-        key = seed + ops.stack([1009 * (done + 1), 0])  # Keras' own generators cannot advance in a loop
-        draws = tf.random.stateless_uniform((_SHOTS_AT_ONCE, 1, ops.shape(edges)[1]), key)
+        key = seed + ops.stack([1009 * (done + 1), 0 * done])
+        draws = uniform((_SHOTS_AT_ONCE, 1, ops.shape(edges)[1]), key)
         wanted = ops.cast(done + ops.arange(_SHOTS_AT_ONCE) < total, "float32")
         return done + _SHOTS_AT_ONCE, below + ops.tensordot(wanted, ops.cast(draws < edges, "float32"), 1)
 
@@ -188,10 +214,11 @@ def _counts(probabilities: Tensor, shots: Tensor, seed: Tensor) -> Tensor:
     return below - ops.pad(below[:-1], [(1, 0), (0, 0)])
 
 
-def _require_memory(circuit: PhotonicCircuit) -> None:
+def _require_memory(circuit: PhotonicCircuit, batch: int) -> None:
     stack = 8 * circuit.dimension**2 * (circuit.n_outputs + 1)
+    densities = circuit.training_bytes(batch * circuit.dimension) if circuit.uploads > 1 else 0
     fits_in_memory(
-        4 * stack * (circuit.layers + circuit.space.levels),
+        COMPILER_BYTES + 4 * stack * (circuit.layers + circuit.space.levels) + densities,
         f"Noise on {circuit.dimension} amplitudes and {circuit.n_outputs} outputs",
         "max_photons, modes or patterns",
     )

@@ -2,7 +2,7 @@
 
 Loss makes a state mixed, which would take a density matrix for each sample. But the layers and the
 loss are the same for every sample, so the few observables of the readout can go back through them
-once instead, to meet the encoder's pure states.
+once instead, to meet the encoder's pure states. Only re-uploading does need the density matrices.
 
 A stack of observables is a real tensor (dimension, 2, dimension, observables): the real and
 imaginary parts of Hermitian matrices. States and gates have the layout of `simulator`.
@@ -14,27 +14,15 @@ import numpy as np
 from scipy import special
 
 from ..amplitudes import times_i
-from ..backend import Tensor, ops
+from ..backend import Tensor, constant, ops
 from .basis import Basis
-from .readouts import ladder
-
-_CONJUGATE = np.array([1, -1], "float32")
+from .readouts import Readout
 
 
-def of_readout(readout: str, basis: Basis, width: int) -> np.ndarray:
+def of_readout(readout: Readout, basis: Basis, width: int) -> Tensor:
     """The readout's `width` observables, and last the identity, whose expectation is the trace."""
-    size = basis.dimension
-    stack = np.zeros((size, 2, size, width + 1), "float32")
-    stack[:, 0, :, width] = np.eye(size)
-    if readout in ("patterns", "probabilities"):
-        stack[range(width), 0, range(width), range(width)] = 1
-        return stack
-    for mode, (above, factor) in enumerate(zip(*ladder(basis))):
-        lower = (factor * np.eye(size + 1)[above])[:-1, :-1]  # â
-        stack[:, 0, :, mode] = lower + lower.T
-        if readout == "xp":
-            stack[:, 1, :, basis.modes + mode] = lower.T - lower
-    return stack
+    matrices = np.concatenate([readout.observables(basis, width), np.eye(basis.dimension)[None]])
+    return ops.convert_to_tensor(np.float32(np.stack([matrices.real, matrices.imag]).transpose(2, 0, 3, 1)))
 
 
 def before_dark_counts(observables: Tensor, basis: Basis, mean: Tensor) -> Tensor:
@@ -42,18 +30,20 @@ def before_dark_counts(observables: Tensor, basis: Basis, mean: Tensor) -> Tenso
     extra = basis.patterns[None] - basis.patterns[:, None]  # (arrived, counted, modes)
     ways = np.prod(special.rgamma(extra + 1.0), axis=-1, dtype="float32")  # 0 if a count is too low
     added = extra.sum(-1).clip(0).astype("float32")
-    chance = ways * ops.power(mean, added) * ops.exp(-basis.modes * mean)
-    seen = chance @ observables[..., :-1].diagonal(axis1=0, axis2=2)[0].T
+    chance = constant(ways) * ops.power(mean, constant(added)) * ops.exp(-basis.modes * mean)
     identity = observables[..., -1:]
+    seen = chance @ ops.sum(observables[:, 0, :, :-1], axis=1)
     return ops.concatenate([identity * seen[:, None, None], identity], axis=-1)
 
 
-def before_loss(observables: Tensor, basis: Basis, transmission: Tensor) -> Tensor:
+def before_loss(observables: Tensor, basis: Basis, transmission: Tensor, forwards: bool = False) -> Tensor:
     """Σₗ Kₗ† O Kₗ, where Kₗ takes the photons l from the modes, and each survives with chance η.
 
     For one mode Kₗ|n + l⟩ = √(C(n + l, l) ηⁿ (1 − η)ˡ) |n⟩.
+    `forwards` gives Σₗ Kₗ ρ Kₗ†, for a stack of density matrices.
     """
-    source, target, ways, kept, lost = _loss_terms(basis)
+    source, target, ways, kept, lost = map(ops.convert_to_tensor, _loss_terms(basis))
+    source, target = (target, source) if forwards else (source, target)
     weights = ways * ops.power(transmission, kept) * ops.power(1 - transmission, lost)
     size = basis.dimension
     elements = ops.reshape(ops.swapaxes(observables, 1, 2), (size**2, -1))
@@ -68,7 +58,12 @@ def before_gate(observables: Tensor, gate: Tensor) -> Tensor:
     def left(stack: Tensor) -> Tensor:
         return ops.tensordot(adjoint, stack, ([0, 1], [0, 1]))
 
-    return left(ops.swapaxes(left(observables), 0, 2) * _CONJUGATE[:, None, None])
+    return left(dagger(left(observables)))
+
+
+def dagger(stack: Tensor) -> Tensor:
+    """The conjugate transpose of each matrix."""
+    return ops.swapaxes(stack, 0, 2) * constant(np.array([1, -1], "float32")[:, None, None])
 
 
 def expectations(observables: Tensor, state: Tensor) -> Tensor:

@@ -12,12 +12,7 @@ import numpy as np
 
 from . import series
 from .basis import Basis
-from .gates import Gate, Gates, with_parameters
-
-REAL_KINDS = ("S", "D", "BS")
-
-# G(r, φ) = R(cφ) G(r, 0) R(−cφ), with R on the gate's last mode.
-_TURNS = {"S": 0.5, "D": 1.0, "BS": 1.0}
+from .gates import KINDS, Gate, Gates, with_parameters
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,18 +40,18 @@ def compile_gates(gates: Gates, basis: Basis) -> Program:
     width = counts.shape[1] + 1
     for gate, (strength, *phase) in with_parameters(gates, range(2 * len(gates))):
         slot = len(real) * width + gate.modes[-1]
-        if gate.kind in REAL_KINDS:
+        if not KINDS[gate.kind].power:
             real.append((gate, strength))
-            turn = _TURNS[gate.kind]
+            turn = KINDS[gate.kind].turn
             terms += [term for p in phase for term in [(p, -turn, slot), (p, turn, slot + width)]]
             terms.append((strength, 1.0, len(real) * width - 1))
         else:
-            terms.append((strength, 1.0, slot + basis.modes * (gate.kind == "K")))
+            terms.append((strength, 1.0, slot + basis.modes * (KINDS[gate.kind].power - 1)))
 
     # Place 0 and element 0 are the identity, which follows the last diagonal.
     places = [(), *sorted({gate.modes for gate, _ in real})]
     steps, strengths, row = np.zeros((len(real) + 1, 3), "int32"), {}, 1
-    for kind in REAL_KINDS:
+    for kind in KINDS:
         if found := [step for step, (gate, _) in enumerate(real) if gate.kind == kind]:
             steps[found] = [
                 (places.index(real[step][0].modes), row + k, len(found)) for k, step in enumerate(found)

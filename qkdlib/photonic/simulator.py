@@ -68,8 +68,8 @@ def _spread(
     values: Tensor, sources: np.ndarray, factors: np.ndarray, targets: np.ndarray, size: int
 ) -> Tensor:
     """A sparse product: add each source row, times its factor, to its target row."""
-    terms = ops.take(values, sources.astype("int32"), axis=0) * factors[:, None].astype("float32")
-    return ops.segment_sum(terms, targets.astype("int32"), size)
+    terms = ops.take(values, constant(np.int32(sources)), axis=0) * constant(np.float32(factors[:, None]))
+    return ops.segment_sum(terms, constant(np.int32(targets)), size)
 
 
 def _elements(program: Program, parameters: Tensor, slope: bool = False) -> Tensor:

@@ -9,10 +9,12 @@ from qiskit.circuit import ParameterVector
 from qiskit.primitives import BaseEstimatorV2
 from qiskit.providers import BackendV2
 from qiskit.quantum_info import SparsePauliOp
+from scipy import linalg
 
 from .._support.checks import between, whole_number
 from .export import quantum_circuit
-from .gates import count_angles
+from .readouts import READOUTS
+from .simulator import bits
 
 if TYPE_CHECKING:
     from .layer import QubitCircuit
@@ -40,11 +42,11 @@ def compile_for(
         raise ValueError(
             "compile_for needs encoding='angle'. Otherwise transpile each circuit.to_qiskit(row)."
         )
-    layers = circuit.layer * circuit.layers
-    symbols = [*ParameterVector("x", circuit.n_inputs), *ParameterVector("w", count_angles(layers))]
-    logical = quantum_circuit(circuit.qubits, circuit.encoder + layers, symbols)
+    inputs, weights = ParameterVector("x", circuit.n_inputs), ParameterVector("w", circuit.count_params())
+    logical = quantum_circuit(circuit.qubits, circuit.gates, circuit.bind(inputs, weights))
     program = transpile(logical, device, optimization_level=optimization_level, seed_transpiler=seed)
-    program.metadata = {"qubits": circuit.qubits, "inputs": circuit.n_inputs, "weights": count_angles(layers)}
+    sizes = {"qubits": circuit.qubits, "inputs": len(inputs), "weights": len(weights)}
+    program.metadata = sizes | {"readout": circuit.readout}
     return program
 
 
@@ -55,7 +57,7 @@ def expectations(
     weights: ArrayLike,
     shots: int = 1024,
 ) -> np.ndarray:
-    """⟨X⟩ of each qubit for each row of `inputs`, shape (samples, qubits), as the estimator finds it.
+    """The circuit's readout for each row of `inputs`, shape (samples, n_outputs), as the estimator finds it.
 
     Args:
         estimator: Any Qiskit estimator, of a simulator or a device.
@@ -76,8 +78,14 @@ def expectations(
         {w: values[w.index] for w in program.parameters if w.vector.name == "w"}
     )
     rows = rows[:, None, [x.index for x in bound.parameters]]
+    readout, qubits = READOUTS[sizes["readout"]], sizes["qubits"]
+    # A string's probability is a signed mean of the products of Z over every set of qubits.
+    sets = np.eye(qubits) if readout.averaged else bits(qubits).T[1:]
+    terms = [(readout.pauli * len(wires), wires, 1) for wires in map(np.flatnonzero, sets)]
     observables = [  # routing moves the qubits, and the layout knows where each one ends up
-        SparsePauliOp.from_sparse_list([("X", [q], 1)], sizes["qubits"]).apply_layout(program.layout)
-        for q in range(sizes["qubits"])
+        SparsePauliOp.from_sparse_list([term], qubits).apply_layout(program.layout) for term in terms
     ]
-    return estimator.run([(bound, observables, rows)], precision=precision).result()[0].data.evs
+    means = estimator.run([(bound, observables, rows)], precision=precision).result()[0].data.evs
+    if readout.averaged:
+        return means
+    return np.insert(means, 0, 1, axis=1) @ linalg.hadamard(2**qubits) / 2**qubits

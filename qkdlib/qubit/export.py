@@ -5,46 +5,58 @@ from typing import Any
 
 import numpy as np
 
-from .gates import Gates
+from ..backend import ops
+from .gates import KINDS, Gates, count_angles
+from .readouts import READOUTS
 
 
-def qnode(qubits: int, encoder: Gates, layer: Gates, kernel: np.ndarray, device: str, **options: Any) -> Any:
-    """A PennyLane QNode (inputs, weights=kernel) → ⟨X⟩ per qubit. With no encoder, inputs are amplitudes."""
+def qnode(circuit: Any, device: str, **options: Any) -> Any:
+    """A PennyLane QNode (inputs, weights=kernel) → the readout of a `QubitCircuit`."""
     import pennylane as qml
 
-    def apply(gates: Gates, values: Any) -> None:
-        angles = (values[..., i] for i in range(len(gates)))
-        for kind, wires in gates:
-            getattr(qml, kind)(*([] if kind == "CZ" else [next(angles)]), wires=wires)
+    wires, readout = range(circuit.qubits), READOUTS[circuit.readout]
+    kernel = ops.convert_to_numpy(circuit.kernel).astype(float)
 
-    def circuit(inputs: Any, weights: Any = kernel) -> list:
-        inputs = np.asarray(inputs) if isinstance(inputs, list | tuple) else inputs
-        if encoder:
-            apply(encoder, inputs)
-        else:
-            qml.StatePrep(_nonzero(qml.math, inputs), wires=range(qubits), normalize=True)
-        for row in weights:
-            apply(layer, row)
-        return [qml.expval(qml.X(q)) for q in range(qubits)]
+    def function(inputs: Any, weights: Any = kernel) -> Any:
+        inputs, weights = (np.asarray(x) if isinstance(x, list | tuple) else x for x in (inputs, weights))
+        circuit.compute_output_shape(inputs.shape)
+        if circuit.encoding == "amplitude":
+            qml.StatePrep(_nonzero(qml.math, inputs), wires=wires, normalize=True)
+        columns = [inputs[..., k] for k in range(circuit.n_inputs)]
+        angles = iter(circuit.bind(columns, qml.math.reshape(weights, (kernel.size,))))
+        for gate in circuit.gates:
+            kind = KINDS[gate.kind]
+            own = [kind.pennylane_sign * next(angles) for _ in range(gate.n_parameters)]
+            getattr(qml, kind.pennylane)(*own, wires=gate.qubits)
+        if not readout.averaged:
+            return qml.probs(wires)
+        return [qml.expval(getattr(qml, readout.pauli)(q)) for q in wires]
 
-    return qml.QNode(circuit, qml.device(device, wires=qubits), **options)
+    return qml.QNode(function, qml.device(device, wires=circuit.qubits), **options)
 
 
 def quantum_circuit(qubits: int, gates: Gates, angles: Iterable[Any]) -> Any:
     """A Qiskit circuit with no measurement. The angles are numbers or Qiskit `Parameter`s."""
     from qiskit import QuantumCircuit
 
-    circuit, angles = QuantumCircuit(qubits), iter(angles)
-    for kind, wires in gates:
-        getattr(circuit, kind.lower())(*([] if kind == "CZ" else [next(angles)]), *wires)
+    circuit, angles = QuantumCircuit(qubits), list(angles)
+    if len(angles) != count_angles(gates):
+        raise ValueError(f"These gates take {count_angles(gates)} angles; got {len(angles)}.")
+    remaining = iter(angles)
+    for gate in gates:
+        own = [next(remaining) for _ in range(gate.n_parameters)]
+        if gate.qubits:
+            getattr(circuit, KINDS[gate.kind].qiskit)(*own, *gate.qubits)
+        else:
+            circuit.global_phase += own[0]
     return circuit
 
 
-def preparation(qubits: int, row: np.ndarray) -> Any:
+def preparation(qubits: int, row: Any) -> Any:
     """A Qiskit circuit of standard gates that prepares the amplitudes row / ‖row‖."""
     from qiskit import QuantumCircuit, transpile
 
-    circuit, row = QuantumCircuit(qubits), _nonzero(np, row)
+    circuit, row = QuantumCircuit(qubits), _nonzero(np, np.asarray(row))
     circuit.prepare_state(row / np.linalg.norm(row), range(qubits)[::-1])  # Qiskit's first is the lowest bit
     return transpile(circuit, basis_gates=["u3", "cx"], optimization_level=0)
 

@@ -1,35 +1,40 @@
 """The Keras layer."""
 
-import random
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from .._support.checks import between, fits_in_memory, one_of, whole_number
-from ..amplitudes import for_all
-from ..backend import COMPILER_BYTES, Tensor, keras, ops
-from ..columns import batch_size, check_width, flatten, unflatten
+from .._support.checks import between, one_of, whole_number
+from ..amplitudes import first_state
+from ..backend import Tensor, constant, keras, ops
+from ..gate_circuit import GateCircuit, Wiring
 from . import export, simulator
-from .gates import ENCODINGS, count_angles, encoder_gates, layer_gates
+from .gates import Gate, Gates, encoder_gates, layer_gates
+from .readouts import READOUTS
 
 MAX_QUBITS = 20
 
 
 @keras.saving.register_keras_serializable("qkdlib")
-class QubitCircuit(keras.layers.Layer):
-    """A qubit circuit: an encoder set by the input, trainable layers, and ⟨X⟩ of each qubit.
+class QubitCircuit(GateCircuit):
+    """A qubit `Circuit`: an encoder set by the input, trainable layers, and a measurement.
 
-    It maps (..., n_inputs) to (..., qubits). A layer is a ring of CZ gates, then RZ and RY on each
-    qubit. The weights, `kernel`, have one row for each layer: its RZ angles, then its RY angles.
+    Unless you give other gates, a layer is a ring of CZ gates, then RZ and RY on each qubit, and a row
+    of `kernel` has its RZ angles, then its RY angles. In a state, and in the probabilities, qubit 0 is
+    the highest bit, as in PennyLane; Qiskit's order is the reverse.
 
     Args:
         qubits: The number of qubits.
         layers: The number of trainable layers; 0 is the encoder alone.
-        encoding: "angle" takes two features per qubit: every qubit's RY angle, then every qubit's RZ
-            angle. "amplitude" takes 2**qubits features x and prepares x/‖x‖, or |0…0⟩ if x is zero.
+        encoding: "angle" takes the encoder's angles: by default every qubit's RY angle, then every qubit's
+            RZ angle. "amplitude" takes 2**qubits features x and prepares x/‖x‖, or |0…0⟩ if x is zero.
+        readout: "x" or "z" (⟨X⟩ or ⟨Z⟩ of each qubit), or "probabilities" (of each string of bits).
         initial: "identity" draws angles near zero, where the layers cancel in pairs; "uniform" draws
             them from (−π, π).
+        encoder: A list of `qkdlib.qubit.gates.Gate`s to use in place of the angle encoder.
+        layer: Such a list to use in place of the layer.
+        reupload: Apply the encoder before every layer, each time with inputs of its own.
         seed: Fixes the initial weights.
 
     >>> circuit = QubitCircuit(qubits=2, layers=0)
@@ -37,121 +42,115 @@ class QubitCircuit(keras.layers.Layer):
     [ 1.  -0.5]
     """
 
+    gate_type = Gate
+
     def __init__(
         self,
         qubits: int = 4,
         layers: int = 4,
         *,
         encoding: str = "angle",
+        readout: str = "x",
         initial: str = "identity",
+        encoder: Sequence[Gate] | None = None,
+        layer: Sequence[Gate] | None = None,
+        reupload: bool = False,
         seed: int | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**{**kwargs, "dtype": "float32"})  # whatever the mixed-precision policy
-        self.qubits = int(between("qubits", whole_number("qubits", qubits), 1, MAX_QUBITS))
-        self.layers = whole_number("layers", layers, 0)
-        self.encoding = one_of("encoding", encoding, ENCODINGS)
-        self.initial = one_of("initial", initial, ("identity", "uniform"))
-        self.seed = None if seed is None else whole_number("seed", seed, 0)
-        self._require_memory(batch=64)
-        self.encoder = encoder_gates(self.qubits) if encoding == "angle" else ()
-        self.layer = layer_gates(self.qubits)
-        self.n_inputs, self.n_outputs = count_angles(self.encoder) or self.dimension, self.qubits
-        self.kernel = self.add_weight(
-            shape=(self.layers, count_angles(self.layer)),
-            initializer=lambda shape, dtype: self._initial_weights(shape),
-            trainable=self.layers > 0,
-            name="kernel",
+        super().__init__(layers, initial=initial, seed=seed, **kwargs)
+        self.qubits = qubits = int(between("qubits", whole_number("qubits", qubits), 1, MAX_QUBITS))
+        self.encoding = one_of("encoding", encoding, ("angle", "amplitude"))
+        self.readout = one_of("readout", readout, READOUTS)
+        sizes = {"n_outputs": READOUTS[readout].width(qubits), "dimension": 2**qubits} | self._sizes()
+        if encoding == "amplitude":
+            if encoder or reupload:
+                raise ValueError("encoding='amplitude' has no gates, so it takes no encoder and no reupload.")
+            encoder, sizes["n_inputs"] = (), 2**qubits
+        encoder = encoder_gates(qubits) if encoder is None else encoder
+        self.declare_gates(
+            encoder, layer_gates(qubits) if layer is None else layer, reupload, width=qubits, **sizes
         )
-        self.built = True
 
-    @property
-    def dimension(self) -> int:
-        """The number of amplitudes in the state."""
-        return 2**self.qubits
+    @staticmethod
+    def from_qiskit(circuit: Any, inputs: Sequence[Any], *, readout: str = "x") -> "QubitCircuit":
+        """A layer that runs a Qiskit circuit, whose qubit q becomes our qubit q.
 
-    @property
-    def input_limits(self) -> np.ndarray:
-        """Infinite for every input, since a qubit's state cannot leave its basis."""
-        return np.full(self.n_inputs, np.inf)
+        Qiskit's transpiler lowers other gates to the simulator's. A parameter may recur, and an angle
+        may be a sum of parameters, each scaled, plus a constant; a product of two is refused.
 
-    def call(self, inputs: Tensor) -> Tensor:
-        return unflatten(simulator.expect_x(self._evolve(inputs)), inputs)
+        Args:
+            circuit: A `qiskit.QuantumCircuit` with no measurement.
+            inputs: The parameters that the input sets, in its order. The others are the one row of
+                `kernel`, in the order of ``circuit.parameters``.
+            readout: "x", "z" or "probabilities".
+        """
+        from .importing import lower
 
-    def state(self, inputs: Tensor) -> np.ndarray:
-        """The complex amplitudes, shape (..., 2**qubits). Qubit 0 is the highest bit, as in PennyLane."""
-        inputs = ops.convert_to_tensor(inputs, "float32")
-        parts = ops.unstack(self._evolve(inputs), axis=1)
-        real, imaginary = (ops.convert_to_numpy(unflatten(part, inputs)) for part in parts)
-        return real + 1j * imaginary
+        return WiredCircuit(circuit.num_qubits, *lower(circuit, inputs), readout=readout)
 
     def to_pennylane(self, device: str = "default.qubit", **options: Any) -> Any:
-        """A QNode from one input, or a batch, to a list of each qubit's ⟨X⟩.
+        """A QNode from one input, or a batch, to the readout: a list by qubit, or the probabilities.
 
         Its optional second argument replaces the present weights. `options` go to `pennylane.QNode`.
         """
-        kernel = ops.convert_to_numpy(self.kernel).astype(float)
-        return export.qnode(self.qubits, self.encoder, self.layer, kernel, device, **options)
+        return export.qnode(self, device, **options)
 
     def to_qiskit(self, row: Tensor) -> Any:
         """The circuit on one input, with no measurement. `qiskit.qasm3.dumps` makes it OpenQASM 3."""
-        row = np.asarray(row, float)
-        if row.shape != (self.n_inputs,) or not np.isfinite(row).all():
-            raise ValueError(
-                f"row must be one input of {self.n_inputs} finite numbers; got shape {row.shape}."
-            )
-        weights = ops.convert_to_numpy(self.kernel).ravel().tolist()
-        layers = export.quantum_circuit(self.qubits, self.layer * self.layers, weights)
-        if self.encoding == "amplitude":
-            return export.preparation(self.qubits, row).compose(layers)
-        return export.quantum_circuit(self.qubits, self.encoder, row.tolist()).compose(layers)
+        row = self.one_input(row)
+        program = export.quantum_circuit(self.qubits, self.gates, self.bind(row))
+        return export.preparation(self.qubits, row).compose(program) if self.encoding != "angle" else program
 
-    def compute_output_shape(self, input_shape: tuple) -> tuple:
-        check_width(input_shape, self.n_inputs)
-        return (*input_shape[:-1], self.n_outputs)
+    def prepare(self, inputs: Tensor) -> Tensor:
+        if self.encoding == "angle":
+            return first_state(self.dimension, inputs)
+        largest = ops.stop_gradient(ops.max(ops.abs(inputs), axis=0))  # keeps the squares in float32's range
+        empty, first = largest < 1e-30, constant(np.eye(self.dimension, 1, dtype="float32"))
+        real = inputs / ops.where(empty, 1.0, largest) + first * ops.cast(empty, "float32")
+        return ops.stack([real * ops.rsqrt(ops.sum(real * real, axis=0)), ops.zeros_like(real)], axis=1)
 
-    def get_config(self) -> dict[str, Any]:
-        names = "qubits", "layers", "encoding", "initial", "seed"
-        return super().get_config() | {name: getattr(self, name) for name in names}
+    def run(self, gates: Gates, parameters: Tensor, state: Tensor) -> Tensor:
+        return simulator.run(simulator.compile_gates(gates, self.qubits), parameters, state)
 
-    def _evolve(self, inputs: Tensor) -> Tensor:
-        columns, batch = flatten(inputs, self.n_inputs), batch_size(inputs)
-        self._require_memory(batch or 1)
-        if self.encoding == "amplitude":
-            state = ops.stack([_normalise(columns), ops.zeros_like(columns)], axis=1)
-        else:
-            zero = np.eye(2 * self.dimension, 1, dtype="float32").reshape(-1, 2, 1)
-            zero = ops.broadcast_to(zero, (self.dimension, 2, ops.shape(columns)[1]))
-            state = simulator.run(simulator.compile_gates(self.encoder, self.qubits), columns, zero)
-        if not self.layers:
-            return state
-        program = simulator.compile_gates(self.layer * self.layers, self.qubits)
-        layers = partial(simulator.run, program, ops.reshape(self.kernel, (-1, 1)))
-        return for_all(layers, state, self.dimension, batch)
+    def measure(self, state: Tensor) -> Tensor:
+        return READOUTS[self.readout].measure(state)
 
-    def _initial_weights(self, shape: tuple[int, int]) -> np.ndarray:
-        # Without a seed, follow keras.utils.set_random_seed, as Keras' own layers do.
-        rng = np.random.default_rng(random.getrandbits(32) if self.seed is None else self.seed)
-        weights = (
-            rng.uniform(-np.pi, np.pi, shape) if self.initial == "uniform" else rng.normal(0, 0.1, shape)
+    def training_bytes(self, batch: int) -> int:
+        """A step holds about six states for each sample, two for each of its own diagonals, and the rest."""
+        encoder, layer = (
+            len(simulator.schedule(gates, self.qubits)[1]) for gates in (self.encoder, self.layer)
         )
-        return weights.astype("float32")
+        own = self.uploads * encoder + (self.uploads - 1) * layer
+        floats = self.dimension * ((12 + 4 * own) * batch + 16 * self.qubits + 2 * layer * self.layers)
+        return 4 * (floats + 3 * layer * self.layers * self.qubits * batch)
 
-    def _require_memory(self, batch: int) -> None:
-        job = f"With qubits={self.qubits} and layers={self.layers}, a batch of {batch}"
-        fits_in_memory(training_bytes(self.qubits, self.layers, batch), job, "one of the three")
+    def describe_size(self) -> tuple[str, str]:
+        return f"This circuit has qubits={self.qubits} and layers={self.layers}", "qubits"
 
-
-def training_bytes(qubits: int, layers: int, batch: int) -> int:
-    """A training step holds about twelve states per sample, the diagonals, and the gradients."""
-    floats = 2**qubits * (24 * batch + 16 * qubits + 6 * layers) + 8 * layers * qubits * batch
-    return COMPILER_BYTES + 4 * floats
+    def _sizes(self) -> dict[str, int]:
+        return {}
 
 
-def _normalise(columns: Tensor) -> Tensor:
-    """Each column at unit length. Scaling it first keeps the squares inside float32's range."""
-    largest = ops.stop_gradient(ops.max(ops.abs(columns), axis=0))
-    empty = largest < 1e-30
-    first = np.eye(columns.shape[0], 1, dtype="float32")
-    columns = columns / ops.where(empty, 1.0, largest) + first * ops.cast(empty, "float32")
-    return columns * ops.rsqrt(ops.sum(columns * columns, axis=0))
+@keras.saving.register_keras_serializable("qkdlib")
+class WiredCircuit(QubitCircuit):
+    """What `from_qiskit` makes: one list of gates, each of whose angles may come from any input or weight.
+
+    `angles` has a (source, scale, offset) for each angle, as in a `Wiring`. `sizes` counts the inputs and
+    the weights.
+    """
+
+    def __init__(
+        self, qubits: int, encoder: Gates, angles: Sequence, sizes: Sequence[int], readout: str, **kwargs: Any
+    ) -> None:
+        object.__setattr__(self, "sizes", tuple(sizes))  # the base needs it before Keras tracks attributes
+        super().__init__(qubits, 1, readout=readout, encoder=encoder, layer=(), **kwargs)
+        self.angles = tuple(map(tuple, angles))
+
+    @property
+    def wiring(self) -> Wiring:
+        sources, scales, offsets = np.reshape(np.array(self.angles, float), (-1, 3)).T
+        return Wiring(sources.astype(int), scales, offsets)
+
+    def _sizes(self) -> dict[str, int]:
+        return dict(zip(["n_inputs", "weights_per_layer"], self.sizes))

@@ -24,13 +24,13 @@ def noise_model(depolarising: float = 0.0, relaxation: float = 0.0, readout: flo
     scramble = depolarizing_error(between("depolarising", depolarising, 0, 1), 2)
     decay = amplitude_damping_error(between("relaxation", relaxation, 0, 1))
     flip, model = between("readout", readout, 0, 1), NoiseModel()
-    model.add_all_qubit_quantum_error(scramble.compose(decay.tensor(decay)), ["cx", "cz", "ecr"])
+    model.add_all_qubit_quantum_error(scramble.compose(decay.tensor(decay)), ["cx", "cz", "ecr", "rzz"])
     model.add_all_qubit_readout_error([[1 - flip, flip], [flip, 1 - flip]])
     return model
 
 
 class ShotEstimator(BaseEstimatorV2):
-    """An estimator of products of X that measures ⌈1/precision²⌉ shots on Aer, and averages them.
+    """An estimator of products of X, or of Z, that measures ⌈1/precision²⌉ shots on Aer, and averages them.
 
     Aer's own estimator measures nothing: it adds Gaussian numbers to exact values, and so has no
     readout error. Qiskit's `BackendEstimatorV2` does measure, but builds a circuit for every sample.
@@ -53,19 +53,20 @@ class ShotEstimator(BaseEstimatorV2):
     def run(self, pubs: Iterable[EstimatorPubLike], *, precision: float | None = None) -> PrimitiveJob:
         results = [self._estimate(EstimatorPub.coerce(pub, precision)) for pub in pubs]
         job = PrimitiveJob(PrimitiveResult, results)
-        job._submit()  # as Qiskit's and Aer's estimators do
+        job._submit()  # as Qiskit's and Aer's estimators do: a PrimitiveJob has no public way to start
         return job
 
     def _estimate(self, pub: EstimatorPub) -> PubResult:
         shots = math.ceil(positive("precision", pub.precision) ** -2)
         terms = [term for observable in pub.observables.ravel() for term in observable]
-        if set("".join(terms)) - set("IX"):
-            raise ValueError("ShotEstimator measures only X. For other observables use BackendEstimatorV2.")
+        if (axes := set("".join(terms)) - {"I"}) not in ({"X"}, {"Z"}):
+            raise ValueError("ShotEstimator measures only X, or only Z. For others use BackendEstimatorV2.")
         circuit = pub.circuit.copy()
         circuit.add_register(bits := ClassicalRegister(circuit.num_qubits))
-        for q in sorted({q for term in terms for q, pauli in enumerate(term[::-1]) if pauli == "X"}):
-            circuit.rz(np.pi / 2, q)  # with sx, turns X into Z in gates that a device has
-            circuit.sx(q)
+        for q in sorted({q for term in terms for q, pauli in enumerate(term[::-1]) if pauli != "I"}):
+            if axes == {"X"}:
+                circuit.rz(np.pi / 2, q)  # with sx, turns X into Z in gates that a device has
+                circuit.sx(q)
             circuit.measure(q, bits[q])
         values = pub.parameter_values.as_array(circuit.parameters).reshape(pub.parameter_values.size, -1)
         binds = [dict(zip(circuit.parameters, values.T.tolist()))] if circuit.parameters else None
@@ -77,7 +78,7 @@ class ShotEstimator(BaseEstimatorV2):
         def mean(sample: int, observable: dict[str, float]) -> float:
             counts, total = result.results[sample].data.counts, 0.0
             for term, weight in observable.items():
-                mask = int(term.replace("I", "0").replace("X", "1"), 2) << pub.circuit.num_clbits
+                mask = int(term.translate(str.maketrans("IXZ", "011")), 2) << pub.circuit.num_clbits
                 total += weight * sum(
                     n * (-1) ** (int(key, 16) & mask).bit_count() for key, n in counts.items()
                 )

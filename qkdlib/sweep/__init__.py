@@ -1,30 +1,27 @@
 """Many runs, resumably, on one machine or on a Dask cluster."""
 
 import hashlib
-import itertools
 import json
 import sys
 from collections.abc import Iterator, Mapping
-from functools import cache, partial
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-import loky
 import pandas as pd
 
 from .. import defaults
-from .._support.files import make_folder, replacing
+from .._support.files import replacing
+from .._support.folder import Folder
+from .._support.memory import assuming_room
 from .._support.progress import progress_bar
 from .._support.spreadsheet import write_csv
-from ..data import load_data
-from ..distill import COLUMNS
-from ..settings import Settings
-from .experiment import FORMAT, digest, perform
+from .jobs import Inputs, Job, Result, identity
 from .plan import Planned, read_plan
+from .runner import design, run_missing
 
-SHAPES_IN_PROCESS, SHAPES_PER_WORKER = 12, 3
-
-Job = tuple[Settings, str]  # a run's settings, and the digest of its data and teacher
+RESULTS, HISTORIES = "results.csv", "histories.csv"
+LARGEST_WORKER = 2**44  # bytes. On a cluster, each worker judges for itself what fits.
 
 
 def run_sweep(
@@ -45,105 +42,89 @@ def run_sweep(
         plan: A TOML file, or the same as a dict: fixed `Settings` at the top, lists under "grid",
             and optionally "cases", a list of further settings, each run over the whole grid.
         out: The folder for the results.
-        scheduler: The address of a Dask scheduler. Its workers need the same qkdlib and data paths.
+        scheduler: The address of a Dask scheduler. It and its workers need the same qkdlib, and the
+            workers the same data paths.
         progress: Whether to show a progress bar.
     """
-    runs, folder = read_plan(plan), Path(out) / "runs"
-    digest_of = cache(lambda data, n_train, teacher: digest(load_data(data, n_train), teacher))
-    jobs = [(run.settings, digest_of(*run.settings.inputs)) for run in runs]
-    make_folder(folder)
-
-    stored = _stored(folder)
-    records = {job: stored[key] for job in jobs if (key := _identity(*job)) in stored}
-    pending = sorted(dict.fromkeys(job for job in jobs if job not in records), key=_compile_order)
+    runs = read_plan(plan)
+    with assuming_room(LARGEST_WORKER) if scheduler else nullcontext():
+        jobs = list(_checked_jobs(runs))
     errors: dict[Job, str] = {}
-    with progress_bar(len(set(jobs)), "run", progress, initial=len(set(jobs)) - len(pending)) as bar:
-        for job, result in _on_cluster(pending, scheduler) if scheduler else _here(pending):
-            try:
-                records[job] = result()
-            except Exception as error:  # whatever it was, the other runs go on
-                errors[job] = " ".join(f"{type(error).__name__}: {error}".split())
-                bar.write(f"Run {jobs.index(job) + 1} failed. {errors[job]}", file=sys.stderr)
-            else:
-                with replacing(
-                    folder / f"{hashlib.sha256(repr(job).encode()).hexdigest()[:20]}.json"
-                ) as draft:
-                    draft.write_text(json.dumps(records[job]), "utf-8")
-            bar.update()
-
-    table = pd.DataFrame([_row(run, records.get(job), errors.get(job, "")) for run, job in zip(runs, jobs)])
-    epochs = [
-        run.columns | dict(zip(records[job]["history"], values))
-        for run, job in zip(runs, jobs)
-        if job in records
-        for values in zip(*records[job]["history"].values())
-    ]
-    write_csv(pd.DataFrame(epochs), Path(out) / "histories.csv")
-    write_csv(table, Path(out) / "results.csv")
+    with SweepFolder(out) as folder:
+        folder.claim([RESULTS, HISTORIES])
+        folder.read()
+        distinct = sorted(dict.fromkeys(jobs), key=design)
+        with progress_bar(len(distinct), "run", progress, initial=sum(map(folder.has, distinct))) as bar:
+            for job, error in run_missing(distinct, folder, scheduler):
+                if error:
+                    errors[job] = " ".join(f"{type(error).__name__}: {error}".split())
+                    bar.write(f"Run {jobs.index(job) + 1} failed. {errors[job]}", file=sys.stderr)
+                bar.update()
+        records = [folder.record(job) for job in jobs]
+        table = pd.DataFrame(map(_row, runs, records, [errors.get(job, "") for job in jobs]))
+        epochs = [
+            run.columns | dict(zip(record["history"], values))
+            for run, record in zip(runs, records)
+            if record
+            for values in zip(*record["history"].values())
+        ]
+        for name, rows in (HISTORIES, pd.DataFrame(epochs)), (RESULTS, table):
+            with folder.writing(name) as draft:
+                write_csv(rows, draft)
     return table
 
 
-def _identity(settings: Settings, digest: str) -> tuple:
-    """What makes two runs the same. The digest stands for data and teacher, wherever their files lie."""
-    return digest, *(value for name, value in vars(settings).items() if name not in ("data", "teacher"))
+class SweepFolder(Folder):
+    """The store of a sweep: a record of each run in `runs`, and two tables made from them."""
+
+    def read(self) -> None:
+        (self.path / "runs").mkdir(exist_ok=True)
+        self.records = {}
+        for path in (self.path / "runs").glob("[!.]*.json"):
+            try:
+                record = json.loads(path.read_text("utf-8"))
+                self.records[identity(record["settings"], record["digest"], record["format"])] = record
+            except (ValueError, KeyError, TypeError) as error:
+                raise ValueError(
+                    f"Cannot read the stored run {path} ({error}). Remove it to run it again."
+                ) from error
+
+    def record(self, job: Job) -> dict[str, Any] | None:
+        return self.records.get(identity(vars(job.settings), job.digest))
+
+    def has(self, job: Job) -> bool:
+        return self.record(job) is not None
+
+    def keep(self, job: Job, result: Result) -> None:
+        key = identity(vars(job.settings), job.digest)
+        with replacing(self.path / "runs" / f"{hashlib.sha256(key.encode()).hexdigest()[:20]}.json") as draft:
+            draft.write_text(json.dumps(result.record), "utf-8")
+        self.records[key] = result.record
+
+    def recognised(self) -> Iterator[str]:
+        for name, end in (RESULTS, b"trace,parameters,warning,error"), (HISTORIES, b"agreement,trace"):
+            if (self.path / name).is_file() and (self.path / "runs").is_dir():
+                with open(self.path / name, "rb") as file:
+                    if not (header := file.readline().strip()) or header.endswith(end):
+                        yield name
 
 
-def _stored(folder: Path) -> dict[tuple, dict[str, Any]]:
-    records = {}
-    for path in folder.glob("[!.]*.json"):
-        try:
-            record = json.loads(path.read_text("utf-8"))
-            if record["format"] > FORMAT:
-                raise ValueError("a newer qkdlib wrote it")
-            records[_identity(Settings(**record["settings"]), record["digest"])] = record
-        except (ValueError, KeyError, TypeError) as error:
-            raise ValueError(
-                f"Cannot read the stored run {path} ({error}). Remove it to run it again."
-            ) from error
-    return records
-
-
-def _compile_order(job: Job) -> tuple[str, str]:
-    """Runs on the same data follow one another, and among them those that share a compiled step."""
-    values = ("alpha", "temperature", "epochs", "learning_rate", "augment", "evaluate_every", "seed")
-    return job[1], repr([value for name, value in vars(job[0]).items() if name not in values])
-
-
-def _here(jobs: list[Job]) -> Iterator[tuple[Job, Any]]:
-    """Each job, with a function that runs it.
-
-    TensorFlow never frees compiled code, about 0.1 GB a shape. So a sweep of many shapes runs them
-    a few at a time in a process that then ends.
-    """
-    shapes = [list(group) for _, group in itertools.groupby(jobs, _compile_order)]
-    if len(shapes) <= SHAPES_IN_PROCESS:
-        yield from ((job, partial(perform, *job)) for job in jobs)
-        return
-    for start in range(0, len(shapes), SHAPES_PER_WORKER):
-        with loky.ProcessPoolExecutor(1, timeout=30) as pool:  # the timeout ends it if we are killed
-            for job in itertools.chain(*shapes[start : start + SHAPES_PER_WORKER]):
-                yield job, lambda job=job, pool=pool: pool.submit(perform, *job).result()
-
-
-def _on_cluster(jobs: list[Job], address: str) -> Iterator[tuple[Job, Any]]:
-    """Each job as it ends, with a function that gives its record. Dask reruns a lost worker's jobs."""
-    try:
-        from distributed import Client, as_completed
-    except ImportError as error:
-        raise ValueError("A scheduler needs Dask: pip install 'dask[distributed]'.") from error
-    try:
-        client = Client(address, set_as_default=False, timeout=10)
-    except OSError as error:
-        raise ValueError(f"No Dask scheduler answers at {address}. Check the address.") from error
-    with client:
-        futures = {
-            client.submit(perform, *job, pure=False, priority=-rank): job for rank, job in enumerate(jobs)
-        }
-        for future in as_completed(futures, loop=client.loop):
-            yield futures[future], future.result
+def _checked_jobs(runs: list[Planned]) -> Iterator[Job]:
+    """Refuse bad data, teachers and circuits before anything runs, looking at each of them once."""
+    digests, designs = {}, set()
+    for _, settings in runs:
+        if (key := (settings.data, settings.teacher, *settings.arguments("data").items())) not in digests:
+            digests[key] = Inputs(settings).digest
+        job = Job(settings, digests[key])
+        if (design(job), settings.augment) not in designs:
+            settings.check()
+            designs.add((design(job), settings.augment))
+        yield job
 
 
 def _row(run: Planned, record: dict[str, Any] | None, error: str) -> dict[str, Any]:
+    from ..distill import COLUMNS
+
     last = {name: values[-1] for name, values in record["history"].items()} if record else {}
     measured = {name: float("nan") if last.get(name) is None else last[name] for name in COLUMNS[1:]}
     warning = "trace too low: not physical" if measured["trace"] < defaults.TRUSTED_TRACE else ""

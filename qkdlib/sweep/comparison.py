@@ -1,25 +1,22 @@
 """What `qkdlib distill` does: a student without and with its teacher, and its classical control."""
 
-import dataclasses
 import json
-import math
-import warnings
+import shutil
+from collections.abc import Callable
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from .. import defaults, plots
-from .._support.files import make_folder, reading, replacing
+from .. import defaults
+from .._support.files import reading
+from .._support.folder import Folder
 from .._support.spreadsheet import write_csv
-from ..augment import augmentation
-from ..backend import keras
-from ..data import BUILT_IN, Dataset
-from ..distill import TruncationWarning, leak_message, train
-from ..models.saving import load_teacher
-from ..settings import Settings
-from ..teachers import Teacher, prepare_teacher
-from .experiment import digest, train_teacher
+from ..data import BUILT_IN
+from ..settings import MADE_TEACHERS, Settings
+from .jobs import FORMAT, Inputs, Job, Result, as_file, identity, train_teacher
+from .runner import run_missing
 
 ARMS = {
     "without teacher": "student-without-teacher.keras",
@@ -28,113 +25,151 @@ ARMS = {
 }
 TEACHER, HISTORY, FIGURE = "teacher.keras", "history.csv", "learning-curves.png"
 SETTINGS, SUMMARY = "settings.json", "summary.csv"  # the first and the last to be written
-FILES = [SUMMARY, FIGURE, HISTORY, *ARMS.values(), TEACHER, SETTINGS]
+FILES = [*ARMS.values(), TEACHER, HISTORY, FIGURE, SETTINGS, SUMMARY]
+REPLACEMENT = ".replacement"  # where a run grows until it can take the place of another
+EXPOSED = "may have seen the test rows"
 
 
-def compare(settings: Settings, data: Dataset, out: Path, overwrite: bool = False) -> pd.DataFrame:
-    """Train each arm, saving it as it ends, and return the summary. An interrupted run is resumed."""
-    source = settings.teacher or (settings.data if settings.data in BUILT_IN else None)
-    record = (
-        json.dumps(dataclasses.asdict(settings) | {"digest": digest(data, source or "own")}, indent=2) + "\n"
-    )
-    resuming = not overwrite and _is_resumable(out, record)
-    teacher = prepare_teacher(source, data) if source else None
-    if settings.augment:  # refuse now what `train` would refuse only after the first arm
-        if teacher and not teacher.function:
+def compare(settings: Settings, out: Path, draw: Callable, overwrite: bool = False) -> pd.DataFrame:
+    """Train each arm, saving it as it ends, and return the summary. An interrupted run is resumed.
+
+    ``draw(histories, path)`` saves the learning curves.
+    """
+    if settings.teacher == "none" or settings.control:
+        raise ValueError(
+            "distill always trains with and without a teacher, and a control. Use a sweep for one."
+        )
+    inputs = Inputs(settings)
+    settings.check(inputs.data, None if inputs.source == "own" else inputs.teacher)
+    jobs = _jobs(settings, inputs.digest)
+    names = [ARMS[arm] for arm in jobs] + [TEACHER] * (inputs.source == "own") + FILES[-4:]
+    given = inputs.file.expanduser().resolve()
+    with RunFolder(out) as folder:
+        if inputs.source not in MADE_TEACHERS and given in [(folder.path / name).resolve() for name in names]:
             raise ValueError(
-                "With --augment the teacher must see each view: give a .keras model, not logits."
+                f"This run would replace its own teacher, {inputs.source}. Choose another --out."
             )
-        augmentation(settings.augment)(data.x_train[:1], np.ones((1, 1)), np.random.default_rng(0))
-    make_folder(out)
-    if not resuming:
+        folder.claim(names)
+        if not folder.is_taken(jobs["with teacher"]):
+            return folder.finish(jobs, inputs, draw)
+        if not overwrite:
+            what = "a finished run" if folder.holds(SUMMARY) else "files from another run"
+            raise ValueError(f"{out} holds {what}. Choose another --out, or add --overwrite.")
+        with RunFolder(folder.path / REPLACEMENT) as new:
+            if not new.is_of(jobs["with teacher"]):
+                new.clear()
+            summary = new.finish(jobs, inputs, draw)
+            for name in SUMMARY, SETTINGS:  # until these are back, the folder is no run
+                folder.remove(name)
+            for name in FILES:
+                if name in names:
+                    with folder.writing(name) as draft:
+                        shutil.copyfile(new.path / name, draft)
+                elif (folder.path / name).resolve() != given:
+                    folder.remove(name)
+        shutil.rmtree(new.path)
+        return summary
+
+
+class RunFolder(Folder):
+    """The store of `qkdlib distill`: a model for each arm, and one table of their histories."""
+
+    def is_of(self, job: Job) -> bool:
+        """Whether the folder's run has these settings and inputs."""
+        if not self.holds(SETTINGS):
+            return False
+        with reading(self.path / SETTINGS, "a run's settings"):
+            record = json.loads((self.path / SETTINGS).read_text("utf-8"))
+            digest, format = record.pop("digest"), record.pop("format", 1)
+            return identity(record, digest, format) == identity(vars(job.settings), job.digest)
+
+    def is_taken(self, job: Job) -> bool:
+        """Whether going on here would replace a finished run, or what another has made."""
+        made = any(self.holds(name) for name in FILES if name != SETTINGS)
+        return self.holds(SUMMARY) or (made and not self.is_of(job))
+
+    def clear(self) -> None:
         for name in FILES:
-            if not (source and (out / name).resolve() == Path(source).expanduser().resolve()):
-                (out / name).unlink(missing_ok=True)
-        with replacing(out / SETTINGS) as draft:
-            draft.write_text(record, "utf-8")
-    teacher = teacher or _own_teacher(data, out / TEACHER, settings.seed)
+            self.remove(name)
 
-    histories = _histories(out) if (out / HISTORY).exists() else {}
-    for arm, file in ARMS.items():
-        if arm == "classical control" and settings.student == "classical":
-            continue
-        if arm in histories and (out / file).exists():
-            print(f"{arm}: kept from the interrupted run", flush=True)
-            continue
-        print(f"{arm}: training", flush=True)
-        model = settings.build_control(data) if arm == "classical control" else settings.build_student(data)
-        with warnings.catch_warnings(action="ignore", category=TruncationWarning):  # the summary says so
-            run = train(
-                model, data, teacher=None if arm == "without teacher" else teacher, **settings.training
-            )
-        _save(model, out / file)
-        histories[arm] = run.history
-        write_csv(pd.concat(histories, names=["arm"]).reset_index("arm"), out / HISTORY)
+    def finish(self, jobs: dict[str, Job], inputs: Inputs, draw: Callable) -> pd.DataFrame:
+        """Make whatever is missing."""
+        from ..teachers import prepare_teacher
 
-    with replacing(out / FIGURE) as draft:
-        figure = plots.learning_curves({arm + _flag(history): history for arm, history in histories.items()})
-        figure.savefig(draft, dpi=150)
-        plots.plt.close(figure)
-    summary = _summary(histories, teacher, data)
-    write_csv(summary, out / SUMMARY)
-    return summary
+        with self.writing(SETTINGS) as draft:
+            record = asdict(jobs["with teacher"].settings) | {"digest": inputs.digest, "format": FORMAT}
+            draft.write_text(json.dumps(record, indent=2) + "\n", "utf-8")
+        if inputs.source == "own":
+            if not self.holds(TEACHER):
+                print("teacher: training", flush=True)
+                model = as_file(train_teacher(inputs.data, progress=True).model)
+                with self.writing(TEACHER) as draft:
+                    draft.write_bytes(model)
+            inputs.teacher = prepare_teacher(self.path / TEACHER, inputs.data)
+        self.arms, self.histories = {job: arm for arm, job in jobs.items()}, self._read_histories()
+        for arm, job in jobs.items():
+            print(f"{arm}: {'kept from the interrupted run' if self.has(job) else 'training'}", flush=True)
+            for _, error in run_missing([job], self, progress=True):
+                if error:
+                    raise error
+        histories = {arm: self.histories[arm] for arm in jobs}
+        with self.writing(FIGURE) as draft:
+            draw({arm + " (not physical)" * _leaks(rows): rows for arm, rows in histories.items()}, draft)
+        summary = _summary(histories, inputs)
+        with self.writing(SUMMARY) as draft:
+            write_csv(summary, draft)
+        return summary
 
+    def has(self, job: Job) -> bool:
+        return self.arms[job] in self.histories and self.holds(ARMS[self.arms[job]])
 
-def as_text(summary: pd.DataFrame) -> str:
-    """The summary as a small table, in which no accuracy of a collapsed circuit stands alone."""
-    lines = [f"{'':18}{'test accuracy':>14}{'trace':>9}"]
-    for row in summary.itertuples():
-        trace = "" if math.isnan(row.trace) else f"{row.trace:.4f}"
-        lines.append(f"{row.arm:18}{row.test_accuracy:>14.2%}{trace:>9}  {row.warning}".rstrip())
-    if summary.warning.astype(bool).any():
-        lines += ["", leak_message(summary.trace.min())]
-    return "\n".join(lines)
+    def keep(self, job: Job, result: Result) -> None:
+        with self.writing(ARMS[self.arms[job]]) as draft:
+            draft.write_bytes(result.model or b"")
+        self.histories[self.arms[job]] = pd.DataFrame(result.record["history"], dtype=float).astype(
+            {"epoch": int}
+        )
+        with self.writing(HISTORY) as draft:
+            write_csv(pd.concat(self.histories, names=["arm"]).reset_index("arm"), draft)
 
+    def recognised(self) -> list[str]:
+        try:
+            record = json.loads((self.path / SETTINGS).read_text("utf-8"))
+            own = record["digest"] and record["teacher"] is None and record["data"] not in BUILT_IN
+        except (OSError, ValueError, KeyError, TypeError):
+            return []
+        return [name for name in FILES if (self.path / name).is_file() and (own or name != TEACHER)]
 
-def _is_resumable(out: Path, record: str) -> bool:
-    """Whether `out` holds this very run, unfinished. Anything else there is not ours to replace."""
-    if not any((out / name).exists() for name in FILES):
-        return False
-    if (out / SUMMARY).exists():
-        raise ValueError(f"{out} holds a finished run. Choose another --out, or add --overwrite.")
-    if (out / SETTINGS).is_file() and (out / SETTINGS).read_bytes().split() == record.encode().split():
-        return True
-    if [name for name in FILES if (out / name).exists()] == [SETTINGS] and b'"digest"' in (
-        out / SETTINGS
-    ).read_bytes():
-        return False  # that run stopped before it had made anything
-    raise ValueError(f"{out} holds files from another run. Choose another --out, or add --overwrite.")
-
-
-def _own_teacher(data: Dataset, path: Path, seed: int) -> Teacher:
-    if not path.exists():
-        print("teacher: training", flush=True)
-        _save(train_teacher(data, seed).model, path)
-    return prepare_teacher(load_teacher(path), data)
+    def _read_histories(self) -> dict[str, pd.DataFrame]:
+        if not self.holds(HISTORY):
+            return {}
+        with reading(self.path / HISTORY, "a history"):
+            table = pd.read_csv(self.path / HISTORY, float_precision="round_trip")
+            return {arm: rows.drop(columns="arm") for arm, rows in table.groupby("arm", sort=False)}
 
 
-def _save(model: keras.Model, path: Path) -> None:
-    with replacing(path) as draft:
-        model.save(draft)
+def _jobs(settings: Settings, digest: str) -> dict[str, Job]:
+    jobs = {
+        "without teacher": Job(settings, digest, False, True),
+        "with teacher": Job(settings, digest, True, True),
+    }
+    if settings.student != "classical":
+        jobs["classical control"] = Job(replace(settings, control=True), digest, True, True)
+    return jobs
 
 
-def _histories(out: Path) -> dict[str, pd.DataFrame]:
-    with reading(out / HISTORY, "a history"):
-        table = pd.read_csv(out / HISTORY, float_precision="round_trip")
-        return {arm: rows.drop(columns="arm") for arm, rows in table.groupby("arm", sort=False)}
+def _leaks(history: pd.DataFrame) -> bool:
+    return bool(history.trace.iloc[-1] < defaults.TRUSTED_TRACE)
 
 
-def _flag(history: pd.DataFrame) -> str:
-    return " (not physical)" if history.trace.iloc[-1] < defaults.TRUSTED_TRACE else ""
-
-
-def _summary(histories: dict[str, pd.DataFrame], teacher: Teacher, data: Dataset) -> pd.DataFrame:
-    columns = ["val_accuracy", "test_accuracy", "trace"]
+def _summary(histories: dict[str, pd.DataFrame], inputs: Inputs) -> pd.DataFrame:
+    columns, data, teacher = ["val_accuracy", "test_accuracy", "trace"], inputs.data, inputs.teacher
     rows = [
-        {"arm": arm, **history.iloc[-1][columns], "warning": _flag(history).strip(" ()")}
+        {"arm": arm, **history.iloc[-1][columns], "warning": "not physical" * _leaks(history)}
         for arm, history in histories.items()
     ]
-    if teacher.function:
+    if teacher and teacher.function:
         accuracy = np.mean(teacher.function(data.x_test).argmax(1) == data.y_test)
-        rows.append({"arm": "teacher", "test_accuracy": accuracy, "warning": ""})
+        exposed = data.held_out and inputs.source not in MADE_TEACHERS
+        rows.append({"arm": "teacher", "test_accuracy": accuracy, "warning": EXPOSED * exposed})
     return pd.DataFrame(rows)

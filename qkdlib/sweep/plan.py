@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from .._support.checks import one_of
 from ..data import BUILT_IN
-from ..settings import MADE_TEACHERS, NAMES, Settings
+from ..settings import DECLARED, MADE_TEACHERS, Settings, unused
 
 MAX_RUNS = 10_000
 RESERVED = ("", *BUILT_IN, *MADE_TEACHERS)  # names, even where a file has the same one
@@ -24,6 +24,9 @@ class Planned(NamedTuple):
 
 def read_plan(source: str | Path | Mapping[str, Any]) -> list[Planned]:
     """Every case, at every point of the grid, checked. Paths in a file are relative to that file.
+
+    A setting must apply to one or more of the runs that it is given to. The others leave its column empty,
+    and are listed once, however many values it has.
 
     >>> [run.columns for run in read_plan({"epochs": 2, "grid": {"seed": [0, 1]}})]
     [{'epochs': 2, 'seed': 0}, {'epochs': 2, 'seed': 1}]
@@ -45,8 +48,10 @@ def read_plan(source: str | Path | Mapping[str, Any]) -> list[Planned]:
     )
     if not mentioned:
         raise ValueError("This sweep names no setting. Add some, such as [grid] and then seed = [0, 1].")
+    if misplaced := [key for key in mentioned if key in ("grid", "cases")]:
+        raise ValueError(f"{misplaced[0]} belongs at the top of the file, not inside a case or the grid.")
     for key in mentioned:
-        one_of("setting", key, [*NAMES, "grid", "cases"])
+        one_of("setting", key, [*DECLARED, "grid", "cases"])
     for key in grid:
         if key in fixed or any(key in case for case in cases):
             raise ValueError(f"{key} is both fixed and in the grid. Keep one of the two.")
@@ -55,17 +60,27 @@ def read_plan(source: str | Path | Mapping[str, Any]) -> list[Planned]:
             f"This sweep has {size:,} runs; it must have 1 to {MAX_RUNS:,}. Check the grid's lists."
         )
 
-    plan = []
-    for case, point in itertools.product(cases, itertools.product(*grid.values())):
+    plan, listed, used = {}, set(), set()
+    idle: dict[tuple, str] = {}  # by name and by the case that gave it
+    for (k, case), point in itertools.product(enumerate(cases), itertools.product(*grid.values())):
         values = {**fixed, **case, **dict(zip(grid, point))}
         label = {"case": str(values.pop("case"))} if "case" in values else {}
-        settings = Settings(**values | _located(values, folder))
-        plan.append(
-            Planned(label | {key: values.get(key, getattr(settings, key)) for key in mentioned}, settings)
-        )
-    if len({(run.columns.get("case"), run.settings) for run in plan}) < len(plan):
-        raise ValueError("This sweep lists the same run twice. Remove the repeated value from the grid.")
-    return plan
+        dropped = unused(values)
+        used |= {(key, k if key in case else None) for key in values if key not in dropped}
+        idle |= {(key, k if key in case else None): reason for key, reason in dropped.items()}
+        kept = {key: value for key, value in values.items() if key not in dropped}
+        settings = Settings(**kept | _located(values, folder))
+        columns = {
+            key: None if key in dropped else kept.get(key, getattr(settings, key)) for key in mentioned
+        }
+        if (run := (label.get("case"), settings, repr([values[key] for key in dropped]))) in listed:
+            raise ValueError("This sweep lists the same run twice. Remove the repeated value from the grid.")
+        listed.add(run)
+        plan[run[:2]] = Planned(label | columns, settings)
+    for (key, k), reason in idle.items():
+        if (key, k) not in used:
+            raise ValueError(f"{key} does not apply to {reason}.")
+    return list(plan.values())
 
 
 def _read(path: str | Path) -> dict[str, Any]:
@@ -78,7 +93,7 @@ def _read(path: str | Path) -> dict[str, Any]:
 
 
 def _located(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """The data and the teacher, where they name something that exists, as absolute paths."""
+    """The data and the teacher, unless they are names, as absolute paths."""
     names = {key: values[key] for key in ("data", "teacher") if isinstance(values.get(key), str | Path)}
     paths = {key: folder / Path(name).expanduser() for key, name in names.items() if name not in RESERVED}
-    return {key: str(path.resolve()) for key, path in paths.items() if path.exists()}
+    return {key: str(path.resolve()) for key, path in paths.items()}
