@@ -1,6 +1,7 @@
 """What `qkdlib predict` does: name the class of each image or row."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,23 +12,29 @@ from scipy import special
 from . import defaults
 from .backend import keras
 from .data.arrays import as_inputs
-from .data.images import image_files, read_images
+from .data.folders import files_in, passed_over
+from .data.images import is_image, read_images
+from .data.pixels import common_white, scaled
 from .data.readers import read_npy, read_npz
 from .inference import predict
-from .models.saving import class_names_of
+from .models.saving import class_names_of, head_of
 
 
 def classify(model: keras.Model, paths: Sequence[Path]) -> pd.DataFrame:
     """One row for each input: its `class`, that class's `probability`, the `trace`, and any `warning`.
 
     Each path is an image, a folder of images, a `.npy` array of one or more samples, or an `.npz`.
+    Pixels are read on the scale of the model's training data.
     """
     shape: tuple = tuple(getattr(model, "input_shape", (None, None)))[1:]
     if not shape or None in shape:
         raise ValueError(
             "The model does not state the shape of its inputs. Start it with keras.Input(shape)."
         )
-    sources, stacks = zip(*(_read(path, shape) for path in paths))
+    scale = head.pixel_scale if (head := head_of(model)) else None
+    sources, stacks, others = zip(*(_read(path, shape, scale) for path in paths))
+    if note := passed_over([file for files in others for file in files]):
+        warnings.warn(note, stacklevel=2)
     outputs, trace = predict(model, np.concatenate(stacks))
     if outputs.ndim != 2 or outputs.shape[1] < 2 or not np.isfinite(outputs).all():
         raise ValueError(
@@ -46,17 +53,23 @@ def classify(model: keras.Model, paths: Sequence[Path]) -> pd.DataFrame:
     )
 
 
-def _read(path: Path, shape: tuple[int, ...]) -> tuple[list[str], np.ndarray]:
-    """A name for each sample at `path`, and the samples in the model's shape."""
+def _read(
+    path: Path, shape: tuple[int, ...], scale: float | None
+) -> tuple[list[str], np.ndarray, list[Path]]:
+    """A name for each sample at `path`, the samples in the model's shape, and the files passed over."""
     if not path.exists():
         raise ValueError(f"There is no file or folder {path}.")
-    if path.suffix.lower() not in (".npy", ".npz"):
-        files = image_files(path) if path.is_dir() else [path]
+    if path.is_dir() or path.suffix.lower() not in (".npy", ".npz"):
+        found = {file: is_image(file) for file in files_in(path)} if path.is_dir() else {path: True}
+        files, others = [file for file in found if found[file]], [file for file in found if not found[file]]
         if len(shape) != 3:
             raise ValueError(f"The model takes rows of shape {shape}, not images. Give it a .npy file.")
         if not files:
             raise ValueError(f"There are no images in {path}.")
-        return [str(file) for file in files], read_images(files, shape)
+        images, ranges = read_images(files, shape)
+        for file, image, extremes in zip(files, images, ranges):
+            image[:] = scaled(image, common_white([extremes], scale, str(file)))
+        return [str(file) for file in files], images, others
     arrays = read_npz(path) if path.suffix.lower() == ".npz" else {"x_test": read_npy(path)}
     if (array := arrays.get("x_test", arrays.get("x_train"))) is None:
         raise ValueError(f"{path} holds no inputs. Name them x or x_test.")
@@ -64,4 +77,6 @@ def _read(path: Path, shape: tuple[int, ...]) -> tuple[list[str], np.ndarray]:
     array = array[None] if array.shape in forms and array.shape[1:] not in forms else array
     if array.shape[1:] not in [*forms, (math.prod(shape),)]:
         raise ValueError(f"The model takes samples of shape {shape}, but {path} has shape {array.shape}.")
-    return [f"{path}[{k}]" for k in range(len(array))], as_inputs(array.reshape(-1, *shape), str(path))
+    x = as_inputs(array.reshape(-1, *shape), str(path))
+    x = x.astype("float64") if x.ndim == 2 else scaled(x, common_white(x, scale, str(path)))
+    return [f"{path}[{k}]" for k in range(len(x))], x, []

@@ -1,12 +1,17 @@
-"""Whatever a reader has in memory, as float32 inputs and named labels."""
+"""Whatever a reader has in memory, as checked numbers and named labels."""
 
 import math
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+Arrays = dict[str, np.ndarray]  # x_train and y_train, and perhaps x_val, y_val, x_test and y_test
+
+PARTS = {"train": "train", "training": "train", "test": "test", "testing": "test", "t10k": "test"}
+PARTS |= {"val": "val", "valid": "val", "validation": "val", "dev": "val"}
 MAX_VALUES = 10**9  # in one array: 4 GB as float32
 MAX_SAMPLE_VALUES = 2**20  # in one sample: the student's first layer has 128 weights for each
 MAX_CLASSES = 100
@@ -32,10 +37,10 @@ def check_inputs_size(name: str, shape: Sequence[int]) -> None:
 
 
 def as_inputs(values: Any, name: str = "x") -> np.ndarray:
-    """A float32 table (n, features), raw, or images (n, height, width, channels) in [0, 1].
+    """A table (n, features) or images (n, height, width, channels), finite and on their own scale.
 
-    >>> as_inputs([[[0, 255], [51, 0]]]).shape, float(as_inputs([[[0, 255], [51, 0]]]).max())
-    ((1, 2, 2, 1), 1.0)
+    >>> as_inputs([[[0, 255], [51, 0]]]).shape
+    (1, 2, 2, 1)
     """
     array = _numbers(values, name)
     if not array.size:
@@ -45,26 +50,45 @@ def as_inputs(values: Any, name: str = "x") -> np.ndarray:
             f"{name} must be a table (n, features) or images (n, height, width[, channels]); "
             f"got shape {array.shape}."
         )
-    if array.ndim == 4 and array.shape[1] in (1, 3) and array.shape[3] > 4:
-        raise ValueError(
-            f"{name} has shape {array.shape}, with the channels first. Use np.moveaxis({name}, 1, -1)."
-        )
     array = array[..., None] if array.ndim in (1, 3) else array
     low, high = float(array.min()), float(array.max())
     if not max(abs(low), abs(high)) <= float(np.finfo("float32").max):  # NaN fails this too
         with np.errstate(over="ignore"):
             row = np.argmin(np.isfinite(array.astype("float32")).reshape(len(array), -1).all(1))
         raise ValueError(f"{name} has NaN or infinite values, first in row {row}. Fill them in or drop them.")
-    if array.ndim == 2 or (low >= 0 and high <= 1):
-        return np.asarray(array, "float32")
-    if low > -1e-3 and high < 1 + 1e-3:  # rounding, from a resize or a change of colour space
-        return np.clip(array, 0, 1).astype("float32", copy=False)
-    white = 65_535 if array.dtype == np.uint16 else 255
-    if low < 0 or not 2 <= high <= white:
+    if array.ndim == 2 and max(-low, high) >= 2**53:
+        exact = pd.DataFrame(values, dtype=object).nunique()
+        if lost := list(exact.index[exact > pd.DataFrame(array, dtype="float64").nunique().to_numpy()]):
+            raise ValueError(
+                f"Even float64 cannot tell apart the whole numbers in columns {lost} of {name}. "
+                "Subtract each one's smallest value, or drop it."
+            )
+    return array
+
+
+def check_channels_last(name: str, shape: Sequence[int]) -> None:
+    """A last axis longer than RGBA's is channels only if the images are square, or it is the shortest."""
+    height, width, channels = shape[1:]
+    if channels > 4 and not (height == width not in (1, 3) or channels < min(height, width)):
         raise ValueError(
-            f"The pixels of {name} run from {low:.3g} to {high:.3g}. Rescale them to [0, 1] or [0, 255]."
+            f"{name} has shape {tuple(shape)}, which looks like channels first. "
+            f"Use np.moveaxis({name}, 1, -1), or pad the images to a square if their channels are last."
         )
-    return np.divide(array, white, dtype="float32")
+
+
+def table_dtype(tables: Sequence[np.ndarray]) -> str:
+    """float32, unless it would change a column of whole numbers, or blur one by 0.1% of its spread.
+
+    >>> table_dtype([np.array([[0.1], [0.2]])]), table_dtype([np.array([[1.7e9], [1.7e9 + 5]])])
+    ('float32', 'float64')
+    """
+    for start in range(0, tables[0].shape[1], 64):  # a few columns at a time, to bound the memory
+        block = np.concatenate([table[:, start : start + 64] for table in tables], dtype="float64")
+        if (error := block - block.astype("float32")).any():
+            noticeable = np.maximum(1e-3 * block.std(0), 1e-14 * abs(block).max(0))  # or float64's noise
+            if np.where((block == block.round()).all(0), error.any(0), np.ptp(error, 0) > noticeable).any():
+                return "float64"
+    return "float32"
 
 
 def as_labels(values: Any, name: str = "y") -> np.ndarray:
@@ -76,7 +100,7 @@ def as_labels(values: Any, name: str = "y") -> np.ndarray:
     array = values if isinstance(values, np.ndarray) else np.asarray(values, object)
     if not array.size:
         raise ValueError(f"{name} is empty.")
-    if pd.isna(array).any():
+    if np.ma.is_masked(array) or pd.isna(array).any():
         raise ValueError(f"{name} has missing labels (NaN or None). Drop those samples.")
     if array.ndim == 2 and array.shape[1] > 1:
         hot = array == 1
@@ -86,16 +110,21 @@ def as_labels(values: Any, name: str = "y") -> np.ndarray:
     if array.shape[1:] not in ((), (1,)) or not array.ndim or not np.isscalar(array.flat[0]):
         raise ValueError(f"{name} must hold one label for each sample; got shape {array.shape}.")
     codes, distinct = pd.factorize(array.ravel().astype(object))
-    return np.array([class_name(label, name) for label in distinct], object)[codes]
+    names = [class_name(label, name) for label in distinct]
+    if blank := [label for label in names if label.strip().lower() in ("", "nan", "<na>")]:
+        raise ValueError(f"{name} has missing labels, written {blank[0]!r}. Drop those samples.")
+    if len({label.strip() for label in names}) < len(set(names)):
+        raise ValueError(f"{name} has labels that differ only in the spaces around them. Strip those.")
+    return np.array(names, object)[codes]
 
 
 def class_name(label: Any, name: str = "y") -> str:
-    """A label as text, the same for 3, 3.0, "3" and b"3"."""
+    """A label as text, the same for 3, 3.0, "3" and b"3", and however an accent is encoded."""
     if isinstance(label, float | np.floating):
         if not float(label).is_integer():
             raise ValueError(f"{name} holds {label}, which is no class. Use whole numbers or strings.")
         return str(int(label))
-    return label.decode() if isinstance(label, bytes) else str(label)
+    return unicodedata.normalize("NFC", label.decode() if isinstance(label, bytes) else str(label))
 
 
 def in_order(names: Iterable[str]) -> tuple[str, ...]:
@@ -120,6 +149,8 @@ def _numbers(values: Any, name: str) -> np.ndarray:
                 f"{name} has columns that are not numbers: {text}. Drop them, or use pd.get_dummies."
             )
         return values.to_numpy("float64", na_value=np.nan)
+    if np.ma.isMaskedArray(values) and np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked values. Fill them in or drop them.")
     if hasattr(values, "toarray"):  # a sparse matrix
         values = values.toarray()
     try:

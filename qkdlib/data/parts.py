@@ -1,0 +1,51 @@
+"""Keep the parts of a data set apart: split them off, or check those that were given."""
+
+from collections import Counter
+
+import numpy as np
+
+from .arrays import Arrays, in_order
+
+
+def split(labels: np.ndarray, shares: dict[str, float], rng: np.random.Generator) -> Arrays:
+    """The rows of each part: its share of every class, and at least one. Training gets the rest."""
+    part, place = np.full(len(labels), "train"), np.zeros(len(labels))
+    for name in in_order(labels):
+        rows = rng.permutation(np.flatnonzero(labels == name))
+        held = [key for key, share in shares.items() for _ in range(max(1, round(share * len(rows))))]
+        if len(held) >= len(rows):
+            raise ValueError(
+                f"Class {name!r} has {len(rows)} sample(s), too few to hold {len(held)} out and still train. "
+                "Add samples, drop the class, or give a test set."
+            )
+        part[rows[: len(held)]] = held
+        for group in (
+            rows[: len(held)],
+            rows[len(held) :],
+        ):  # spread evenly, so that any first n are stratified
+            place[group] = (np.arange(len(group)) + rng.random(len(group))) / len(group)
+    order = np.argsort(place)
+    return {key: order[part[order] == key] for key in ("train", *shares)}
+
+
+def check_unseen(x_train: np.ndarray, x: np.ndarray, name: str = "test") -> None:
+    """Refuse a test or validation set `x` that repeats the training set. Both must have one dtype.
+
+    The share of training samples that have no twin is the share of fresh samples that should be new
+    (Good and Turing's estimate), so a table of a few discrete values may repeat itself freely. `x` is
+    refused if it has under half that share, by more than chance (Fisher's exact test, p < 10⁻⁶), or if
+    it is the training set itself and that has ten different samples or more.
+    """
+    seen, given = (Counter(hash(sample.tobytes()) for sample in part) for part in (x_train, x))
+    single = sum(count == 1 for count in seen.values())
+    new = sum(count for sample, count in given.items() if sample not in seen)
+    repeats = given == seen and len(seen) >= 10
+    if not repeats and 2 * new * len(x_train) < single * len(x):
+        from scipy.stats import hypergeom  # slow to import, and seldom needed
+
+        repeats = hypergeom.cdf(new, len(x_train) + len(x), single + new, len(x)) < 1e-6
+    if repeats:
+        raise ValueError(
+            f"{len(x) - new:,} of the {len(x):,} {name} samples are training samples too, so their accuracy "
+            f"would mislead. Remove them from one part, or give no {name} set."
+        )
