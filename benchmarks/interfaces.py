@@ -165,17 +165,12 @@ def tools():
 
 def memory(name, design, batch):
     """The estimate behind the size refusal, against what a step adds to the memory in use before it."""
-    from qkdlib.photonic.memory import training_bytes
-    from qkdlib.qubit import layer
+    from qkdlib._support.memory import COMPILER_BYTES
 
     data = qkd.load_data("mnist", n_train=batch)
     data = qkd.Dataset(*[data.x_train, data.y_train] * 3, data.class_names)
-    if "qubits" in design:
-        circuit = qkd.QubitCircuit(**design)
-        estimate = layer.training_bytes(circuit.qubits, circuit.layers, batch)
-    else:
-        circuit = qkd.PhotonicCircuit(**design)
-        estimate = training_bytes(circuit.space, circuit.encoder, circuit.layer, circuit.layers, batch)
+    circuit = (qkd.QubitCircuit if "qubits" in design else qkd.PhotonicCircuit)(**design)
+    estimate = COMPILER_BYTES + circuit.training_bytes(batch)
     student, before = qkd.build_student(data, circuit), psutil.Process().memory_info().rss
     qkd.train(student, data, epochs=1, batch_size=batch, progress=False)
     yield f"{name}: estimated memory", batch, estimate / 1e9, "GB"

@@ -29,7 +29,7 @@ def cosine(turns: Tensor) -> Tensor:
 def diagonals(generators: np.ndarray, angles: Tensor) -> Tensor:
     """cos and sin of generators @ angles: from (steps, sites, batch) to (2, steps, rows, 1, batch)."""
     turns = ops.einsum("rk,skb->srb", constant(generators / (2 * np.pi)), angles)[:, :, None]
-    return stored(cosine(turns - constant(np.float32([0, 0.25]).reshape(2, 1, 1, 1, 1))))
+    return stored(cosine(turns - constant(np.array([0, 0.25], "float32").reshape(2, 1, 1, 1, 1))))
 
 
 def rotate(state: Tensor, diagonals: Tensor, step: Tensor, sign: int = 1) -> Tensor:

@@ -117,7 +117,7 @@ def when_below(x: Tensor, limit: float, tell: Callable[[float], None]) -> None:
     if not is_symbolic(x):
         check(x)
     elif NAME == "jax":
-        jax.debug.callback(check, x)
+        jax.debug.callback(check, x)  # type: ignore[arg-type]
     elif NAME == "tensorflow" and not tf.__internal__.get_enclosing_xla_context():
         tf.cond(x < limit, lambda: tf.numpy_function(check, [x], tf.bool), lambda: False)
 

@@ -151,8 +151,8 @@ class Circuit(keras.layers.Layer):
 
     def redesigned(self, **changes: Any) -> Self:
         """A circuit of this design but for `changes` to its arguments, with new weights."""
-        shared = {"trainable": self.trainable, "activity_regularizer": self.activity_regularizer}
-        return type(self)(**self.arguments() | shared | {"dtype": "float32"} | changes)
+        shared = {name: getattr(self, name) for name in ("trainable", "activity_regularizer", "dtype")}
+        return type(self)(**self.arguments() | shared | changes)
 
     def for_student(self, classes: int, as_written: bool, seed: int) -> Self:
         """The copy of this design that `build_student` uses."""

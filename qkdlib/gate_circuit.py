@@ -114,10 +114,9 @@ class GateCircuit(Circuit):
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
         config = keras.saving.deserialize_keras_object(config)
-        lists = {
-            key: [cls.gate_type(**g) for g in config[key]] for key in ("encoder", "layer") if key in config
-        }
-        return cls(**config | lists)
+        for key in config.keys() & {"encoder", "layer"}:
+            config[key] = [cls.gate_type(**gate) for gate in config[key]]
+        return cls(**config)
 
 
 def count(gates: Sequence) -> int:

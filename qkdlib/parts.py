@@ -79,3 +79,22 @@ class Standardise(keras.layers.Layer):
 
     def compute_output_shape(self, input_shape: tuple) -> tuple:
         return input_shape
+
+
+@keras.saving.register_keras_serializable("qkdlib")
+class Float64Sequential(keras.Sequential):
+    """A model for a table that float32 would blur. Keras' `fit` and `predict` cast any array to that."""
+
+    def __call__(self, inputs: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        if "float32" in str(getattr(inputs, "dtype", "")):
+            raise ValueError(
+                "This model's columns need float64, and came as float32. Keras' fit and evaluate cast arrays "
+                "to that: give them a tf.data.Dataset, or use qkdlib's train."
+            )
+        return super().__call__(inputs, *args, **kwargs)
+
+    def predict(self, x: Any, batch_size: int | None = None, *args: Any, **kwargs: Any) -> Any:
+        if hasattr(x, "shape"):  # batches from a generator keep their precision
+            rows, size = np.asarray(x, "float64"), batch_size or 32
+            x, batch_size = ((rows[k : k + size],) for k in range(0, len(rows), size)), None
+        return super().predict(x, batch_size, *args, **kwargs)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from qkdlib.data import ASSETS, BUILT_IN, EMBEDDED_TRAIN
-from qkdlib.data.readers import idx_files, read_idx
+from qkdlib.data.built_in import ASSETS, BUILT_IN, EMBEDDED_TRAIN
+from qkdlib.data.idx import idx_files, read_idx
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("folder", type=Path, help="holds mnist/ and fashion-mnist/, with four IDX files each")

@@ -15,7 +15,7 @@ def numbered(samples, dtype="float32"):
 @pytest.mark.parametrize(("samples", "size"), [(5, 5), (1000, 3), (256, 2)])
 def test_an_epoch_has_every_sample_with_its_own_label_logits_and_rate(samples, size):
     data, rates = numbered(samples, "float64"), np.arange(-(-samples // size), dtype="float32")
-    batches = Batches(data, Teacher(np.float32(-data.x_train[:, [0, 0, 0]])), None, size)
+    batches = Batches(data, Teacher(np.float32(-data.x_train[:, [0, 0, 0]])), None, size, "float32")
     epoch = batches.epoch(rates, np.random.default_rng(0))
     x, targets, logits, seen = map(
         np.concatenate, zip(*([s.numpy()[:n] for s in stacks] for stacks, n in epoch))
@@ -28,7 +28,7 @@ def test_an_epoch_has_every_sample_with_its_own_label_logits_and_rate(samples, s
 
 def test_a_view_may_work_in_place_but_not_change_the_shape():
     def epoch(view):
-        return next(Batches(data, None, view, 4).epoch(np.ones(1), np.random.default_rng(0)))[0]
+        return next(Batches(data, None, view, 4, "float32").epoch(np.ones(1), np.random.default_rng(0)))[0]
 
     data = numbered(4)
     doubled = epoch(lambda x, targets, rng: (np.multiply(x, 2, out=x), targets))[0].numpy()

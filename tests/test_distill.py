@@ -9,13 +9,13 @@ import psutil
 import pytest
 
 import qkdlib as qkd
-from qkdlib._compiled.steps import steps_for
+from qkdlib._compiled.steps import shared_steps
+from qkdlib._support.memory import COMPILER_BYTES
 from qkdlib.augment import mixup, shift
 from qkdlib.backend import keras
 from qkdlib.distill import TruncationWarning
 from qkdlib.inference import predict
 from qkdlib.photonic.gates import Gate
-from qkdlib.qubit.layer import training_bytes
 
 MAP = np.random.default_rng(0).normal(0, 3, (4, 3)).astype("float32")
 
@@ -68,9 +68,9 @@ def test_the_seed_decides_the_result(data):
 
 
 def test_models_share_a_step_only_if_they_compute_alike(data):
-    assert steps_for(qkd.build_student(data, seed=0)) is steps_for(qkd.build_student(data, seed=1))
-    assert steps_for(qkd.build_student(data, gain=2)) is not steps_for(qkd.build_student(data))
-    assert steps_for(linear(activation=lambda x: x)) is not steps_for(linear(activation=lambda x: -x))
+    assert shared_steps(qkd.build_student(data, seed=0)) is shared_steps(qkd.build_student(data, seed=1))
+    assert shared_steps(qkd.build_student(data, gain=2)) is not shared_steps(qkd.build_student(data))
+    assert shared_steps(linear()) and not shared_steps(linear(activation=lambda x: x))
     first, second = linear(0), linear(1)
     before = first.get_weights()[0]
     qkd.train(second, data, epochs=1)
@@ -186,8 +186,8 @@ def test_importing_is_lazy_and_quiet():
 
 @pytest.mark.slow
 def test_a_circuit_that_fits_in_training_is_not_refused_in_evaluation(monkeypatch):
-
-    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=training_bytes(14, 0, 64)))
+    total = COMPILER_BYTES + qkd.QubitCircuit(14, 0).training_bytes(64)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=total))
     x = np.random.default_rng(0).normal(size=(300, 28)).astype("float32")
     expected = np.sin(x[:, :14]) * np.cos(x[:, 14:])  # the encoder alone: ⟨X⟩ = sin θ cos φ
     model = keras.Sequential([keras.Input(x.shape[1:]), qkd.QubitCircuit(14, 0)])

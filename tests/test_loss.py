@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 from qkdlib import distillation_loss
+from qkdlib.backend import tf
 
 
 def test_a_case_worked_by_hand():
@@ -46,3 +47,24 @@ def test_bad_settings_are_refused(change, message):
 def test_shapes_do_not_broadcast():
     with pytest.raises(ValueError, match="samples and classes"):
         distillation_loss([0, 1], np.zeros((2, 3)), np.zeros((1, 3)), alpha=0.5, temperature=1)
+
+
+@pytest.mark.parametrize(
+    "labels", [[2], [-1], [0.5], [np.nan], [[2]], [[0, 0]], [[1, 1]], [[-1, 2]]], ids=str
+)
+def test_a_label_that_is_no_class_is_an_error_or_nan(labels):
+    def loss(labels):
+        return distillation_loss(labels, [[1.0, 2.0]], [[0.0, 0.0]], alpha=1, temperature=1)
+
+    with pytest.raises(ValueError, match="from 0 to 1"):
+        loss(labels)
+    assert np.isnan(tf.function(loss, jit_compile=True, autograph=False)(tf.constant(labels, "float32")))
+
+
+def test_what_cannot_be_a_classifiers_loss_is_refused():
+    with pytest.raises(ValueError, match="two or more classes"):
+        distillation_loss([0, 1], [[1.0], [2.0]], [[1.0], [2.0]], alpha=1, temperature=1)
+    with pytest.raises(ValueError, match="samples and classes"):
+        distillation_loss([0, 1], np.zeros((2, 2)), np.zeros(2), alpha=0.5, temperature=1)
+    with pytest.raises(ValueError, match="alpha"):
+        distillation_loss([0], [[0.0, 1]], [[0.0, 1]], alpha=tf.constant(2.0), temperature=1)

@@ -11,7 +11,6 @@ from qkdlib.backend import tf
 from qkdlib.defaults import TEMPERATURE
 from qkdlib.inference import predict
 from qkdlib.photonic.gates import parameter_kinds
-from qkdlib.qubit import simulator
 from qkdlib.results import save_results
 
 DRAWS, IMAGES, ENERGY = 32, 8, 0.7  # weights drawn per seed; the batch; mean photons at uniform angles
@@ -26,18 +25,8 @@ teacher_logits = predict(qkd.load_teacher("mnist"), data.x_train).logits
 
 def unrolled(circuit):
     """The circuit as a function of rows that hold the inputs and then the weights."""
-    gates = circuit.encoder + circuit.layer * circuit.layers
-    if isinstance(circuit, qkd.PhotonicCircuit):
-        flat = qkd.PhotonicCircuit(circuit.modes, 0, encoder=gates)
-        return flat, lambda rows: flat.trace(rows).mean()
-    zero = np.zeros((circuit.dimension, 2, DRAWS * IMAGES), "float32")
-    zero[0, 0] = 1
-    program = simulator.compile_gates(gates, circuit.qubits)
-
-    def outputs(rows):
-        return tf.transpose(simulator.expect_x(simulator.run(program, tf.transpose(rows), tf.constant(zero))))
-
-    return tf.function(outputs, autograph=False), lambda rows: np.nan
+    flat = circuit.redesigned(layers=0, encoder=circuit.gates)
+    return flat, lambda rows: flat.trace(rows).mean() if hasattr(flat, "trace") else np.nan
 
 
 def measure(family, width, layers):

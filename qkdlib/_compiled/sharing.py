@@ -37,7 +37,7 @@ def design(model: keras.Model) -> str | None:
 
 def _sequence(layer: Any) -> Iterator[keras.Layer]:
     yield layer
-    for inner in layer.layers if type(layer) is keras.Sequential else []:
+    for inner in layer.layers if isinstance(layer, keras.Sequential) else []:
         yield from _sequence(inner)
 
 

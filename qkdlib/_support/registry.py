@@ -6,7 +6,7 @@ from typing import Any
 import wrapt
 
 LAYERS = {
-    "parts": ["Bound", "Head", "Standardise"],
+    "parts": ["Bound", "Float64Sequential", "Head", "Standardise"],
     "photonic.layer": ["PhotonicCircuit"],
     "photonic.noise": ["NoisyCircuit"],
     "qubit.layer": ["QubitCircuit", "WiredCircuit"],

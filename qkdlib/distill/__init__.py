@@ -19,6 +19,7 @@ from ..augment import Augmentation, augmentation, check_views
 from ..backend import NAME, keras, tf
 from ..circuit import TruncationWarning, circuits_in
 from ..data import Dataset
+from ..data.arrays import table_dtype
 from ..inference import predict_quietly
 from ..models.saving import class_names_of
 from ..photonic.trace import leak_message
@@ -215,7 +216,8 @@ def _check_model(model: keras.Model, data: Dataset) -> None:
             f"The model's classes are {known[:5]}, and the data's {list(data.class_names[:5])}. Build it "
             "from this data set; to reuse the rest, give it a new head."
         )
-    if data.x_train.dtype == "float64" and data.x_train.ndim == 2 and _input_dtype(model) != "float64":
+    wide = data.x_train.dtype == "float64" and data.x_train.ndim == 2
+    if wide and _input_dtype(model) != "float64" == table_dtype([data.x_train]):
         raise ValueError(
             f"The table needs float64, but the model takes {_input_dtype(model)}, which would blur its rows. "
             "Use build_student, or subtract each column's mean first."

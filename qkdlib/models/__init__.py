@@ -9,7 +9,7 @@ from .._support.memory import fits_in_memory
 from ..backend import keras
 from ..circuit import Circuit
 from ..data import Dataset
-from ..parts import Bound, Head, Standardise
+from ..parts import Bound, Float64Sequential, Head, Standardise
 from ..photonic import readouts
 from ..photonic.layer import PhotonicCircuit
 from ..qubit.layer import QubitCircuit
@@ -34,18 +34,14 @@ def build_teacher(data: Dataset, *, seed: int = 0) -> keras.Model:
         for filters, padding in (24, "same"), (48, "valid" if min(data.x_train.shape[1:3]) > 12 else "same"):
             convolution = layers.Conv2D(filters, 3, padding=padding, kernel_initializer=glorot())
             features += [convolution, layers.MaxPool2D(padding="same"), layers.ReLU()]
-    return keras.Sequential(
-        [
-            _input(data),
-            *features,
-            layers.Flatten(),
-            layers.Dropout(0.3, seed=seed),
-            layers.Dense(128, "relu", kernel_initializer=glorot()),
-            layers.Dropout(0.3, seed=seed + 1),
-            Head(data.class_names, 1.0, data.pixel_scale, kernel_initializer=glorot(), name="head"),
-        ],
-        name="teacher",
-    )
+    features += [
+        layers.Flatten(),
+        layers.Dropout(0.3, seed=seed),
+        layers.Dense(128, "relu", kernel_initializer=glorot()),
+        layers.Dropout(0.3, seed=seed + 1),
+        Head(data.class_names, 1.0, data.pixel_scale, kernel_initializer=glorot(), name="head"),
+    ]
+    return _model(data, features, "teacher")
 
 
 def build_student(
@@ -84,7 +80,7 @@ def build_student(
         raise ValueError(f"circuit must be a Circuit, such as PhotonicCircuit(); got {circuit!r}.")
     _require_memory(data, whole_number("hidden", hidden[0]) if len(hidden) else circuit.n_inputs)
 
-    front = [_input(data), *_scaling(data), layers.Flatten()]
+    front = [*_scaling(data), layers.Flatten()]
     for width in hidden:
         front.append(layers.Dense(whole_number("hidden", width), "elu", kernel_initializer=glorot()))
     if as_written:
@@ -101,8 +97,7 @@ def build_student(
         front += [] if as_written else [Bound(core.input_limits)]
     gain = usual if gain is None else positive("gain", gain)
     head = Head(data.class_names, gain, data.pixel_scale, kernel_initializer=glorot(), name="head")
-    parts = [_input(data), keras.Sequential(front, name="front_end"), core, head]
-    return keras.Sequential(parts, name="student")
+    return _model(data, [_model(data, front, "front_end"), core, head], "student")
 
 
 def _require_memory(data: Dataset, per_value: int) -> None:
@@ -111,8 +106,9 @@ def _require_memory(data: Dataset, per_value: int) -> None:
     fits_in_memory(12 * weights, f"A layer of {weights:,} weights", "image_size, or the number of columns")
 
 
-def _input(data: Dataset) -> keras.KerasTensor:
-    return keras.Input(data.x_train.shape[1:], dtype=_dtype(data))
+def _model(data: Dataset, layers: list[keras.Layer], name: str) -> keras.Model:
+    kind = Float64Sequential if _dtype(data) == "float64" else keras.Sequential
+    return kind([keras.Input(data.x_train.shape[1:], dtype=_dtype(data)), *layers], name=name)
 
 
 def _dtype(data: Dataset) -> str:

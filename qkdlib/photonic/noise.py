@@ -176,7 +176,7 @@ def with_noise(student: keras.Model, noise: Noise, *, seed: int = 0) -> keras.Mo
         else layer
         for k, layer in enumerate(copy.layers)
     ]
-    return keras.Sequential(
+    return type(student)(
         [keras.Input(student.input_shape[1:], dtype=student.inputs[0].dtype), *layers], name=student.name
     )
 

@@ -49,7 +49,7 @@ def table(kind: str, levels: int, total: int) -> np.ndarray:
 def waves(kind: str, levels: int, total: int, strengths: Tensor, slope: bool = False) -> Tensor:
     """cos kα and then sin kα, times the gate's envelope, or their derivatives: (waves, strengths)."""
     count = harmonics(kind, levels, total)
-    k, lag = map(constant, np.float32([[*range(count)] * 2, [0] * count + [0.25] * count])[..., None])
+    k, lag = map(constant, np.array([[*range(count)] * 2, [0] * count + [0.25] * count], "f")[..., None])
     angle, speed, envelope, decay = strengths, 1.0, 1.0, 0.0  # α, α′, the envelope e, and −e′/e
     if kind == "S":
         half = ops.tanh(strengths / 2)

@@ -44,6 +44,7 @@ def compile_for(
         )
     inputs, weights = ParameterVector("x", circuit.n_inputs), ParameterVector("w", circuit.count_params())
     logical = quantum_circuit(circuit.qubits, circuit.gates, circuit.bind(inputs, weights))
+    logical.global_phase = 0  # no measurement shows it, and Aer cannot bind a symbol in it
     program = transpile(logical, device, optimization_level=optimization_level, seed_transpiler=seed)
     sizes = {"qubits": circuit.qubits, "inputs": len(inputs), "weights": len(weights)}
     program.metadata = sizes | {"readout": circuit.readout}

@@ -36,8 +36,8 @@ def schedule(gates: Gates, qubits: int) -> tuple[list, np.ndarray, list[int]]:
     """
     reached, taken, turns = [0] * qubits, set(), []
     for gate in gates:
-        for axis, places, angle in KINDS[gate.kind].steps:
-            wires = tuple(gate.qubits[k] for k in places)
+        for axis, among, angle in KINDS[gate.kind].steps:
+            wires = tuple(gate.qubits[k] for k in among)
             site, step = ("1" if axis == "1" else "Z", wires), max((reached[q] for q in wires), default=0)
             step += (axis == "Y") != step % 2
             while angle is None and (step, site) in taken:
@@ -46,7 +46,7 @@ def schedule(gates: Gates, qubits: int) -> tuple[list, np.ndarray, list[int]]:
             turns.append((step, site, angle))
             for q in wires:
                 reached[q] = step
-    sites = [("Z", (q,)) for q in range(qubits)]
+    sites: list[tuple] = [("Z", (q,)) for q in range(qubits)]
     sites += sorted({site for _, site, _ in turns} - set(sites))
     last, column = max((step for step, *_ in turns), default=0), {site: k for k, site in enumerate(sites)}
     offsets = np.zeros((last + 1 + last % 2, len(sites)))
@@ -68,7 +68,7 @@ def compile_gates(gates: Gates, qubits: int) -> Program:
         bit[list(wires)].prod(0) if axis == "1" else -(1 - 2 * bit[list(wires)]).prod(0) / 2
         for axis, wires in sites
     ]
-    return Program(np.stack(generators, 1), np.float32(offsets[..., None]), sources, np.int32(places))
+    return Program(np.stack(generators, 1), offsets[..., None].astype("f"), sources, np.array(places, "i"))
 
 
 def _forward(program: Program, angles: Tensor, state: Tensor) -> tuple:

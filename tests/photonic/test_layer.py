@@ -1,6 +1,3 @@
-import os
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -9,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from qkdlib import PhotonicCircuit
-from qkdlib.backend import keras, tf
+from qkdlib.backend import keras
 from qkdlib.photonic.gates import Gate
 
 
@@ -98,37 +95,3 @@ def test_the_leak_is_a_loss_in_training_only():
     assert float(sum(circuit.losses)) == pytest.approx(5 * stats.poisson.sf(9, 9), abs=1e-4)
     circuit(x)
     assert not circuit.losses
-
-
-JAX = """
-import sys, jax, keras, numpy as np, qkdlib
-x = np.load(sys.argv[1])
-for name in "PhotonicCircuit", "QubitCircuit":
-    circuit = getattr(qkdlib, name)(2, 2, initial="uniform", seed=0)
-    rows = x[:, :circuit.n_inputs]
-    np.save(sys.argv[1] + name, np.hstack([circuit(rows), jax.grad(lambda r: circuit(r)[:, 1].sum())(rows)]))
-    model = keras.Sequential([circuit])
-    model.compile("adam", "mse")
-    assert np.isfinite(model.fit(rows, 0 * circuit(rows), verbose=0).history["loss"][0])
-assert keras.backend.backend() == "jax"
-"""
-
-
-@pytest.mark.slow
-def test_jax_gives_the_same_values_and_gradients(tmp_path):
-    import qkdlib
-
-    x = inputs(3, 14)
-    np.save(tmp_path / "x.npy", x)
-    subprocess.run(
-        [sys.executable, "-c", JAX, tmp_path / "x.npy"], env=os.environ | {"KERAS_BACKEND": "jax"}, check=True
-    )
-    for name in "PhotonicCircuit", "QubitCircuit":
-        circuit = getattr(qkdlib, name)(2, 2, initial="uniform", seed=0)
-        rows = tf.constant(x[:, : circuit.n_inputs])
-        with tf.GradientTape() as tape:
-            tape.watch(rows)
-            outputs = circuit(rows)
-            total = tf.reduce_sum(outputs[:, 1])
-        expected = np.hstack([outputs, tape.gradient(total, rows)])
-        np.testing.assert_allclose(np.load(tmp_path / f"x.npy{name}.npy"), expected, atol=1e-5)

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import qkdlib as qkd
-from qkdlib._compiled.steps import steps_for
+from qkdlib._compiled.steps import shared_steps
 from qkdlib.backend import keras, tf
 from qkdlib.inference import predict
 from qkdlib.photonic.gates import Gate, parameter_kinds, with_parameters
@@ -149,7 +149,7 @@ def test_a_noisy_student_is_a_copy_that_trains_saves_and_shares_its_compilation(
 
     noise = Noise(loss_db=1.0, efficiency=0.9, dark_counts=0.01, gate_error=0.01, shots=200)
     noisy = with_noise(student, noise)
-    assert steps_for(noisy) is steps_for(with_noise(other, Noise(), seed=3))
+    assert shared_steps(noisy) is shared_steps(with_noise(other, Noise(), seed=3))
     run = qkd.train(noisy, data, epochs=10, learning_rate=0.02, progress=False)
     assert run.test_accuracy > 0.85 and 0.99 < run.trace < 1.00001
     assert not np.allclose(noisy.layers[1].ideal.kernel, student.layers[1].kernel, atol=1e-3)

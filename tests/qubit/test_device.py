@@ -90,7 +90,7 @@ def test_other_bad_arguments_are_named():
         "qubits=6.*has 5": lambda: compile_for(QubitCircuit(6), DEVICE),
         "optimization_level": lambda: compile_for(QubitCircuit(), DEVICE, 4),
         "encoding": lambda: compile_for(QubitCircuit(encoding="amplitude"), DEVICE),
-        "only X": lambda: ShotEstimator().run([(QuantumCircuit(1), "Z")], precision=0.1),
+        "only X": lambda: ShotEstimator().run([(QuantumCircuit(1), "Y")], precision=0.1),
     }
     for name, call in calls.items():
         with pytest.raises(ValueError, match=name):

@@ -13,7 +13,7 @@ import pytest
 from qkdlib import run_sweep, sweep
 from qkdlib.sweep.plan import read_plan
 
-FIXTURE = Path(__file__).parent / "fixtures" / "sweep"
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "sweep"
 PLAN = """data = "blobs.npz"
 teacher = "smoothing"
 student = "classical"
