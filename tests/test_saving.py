@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from keras.src.applications import convnext, inception_resnet_v2
 from keras.src.saving.serialization_lib import SafeModeScope
 
 import qkdlib as qkd
-from qkdlib.backend import keras, ops
+from qkdlib.backend import keras, ops, tf
 from qkdlib.models.saving import class_names_of
 from qkdlib.photonic.gates import Gate
 
@@ -81,6 +82,26 @@ def test_an_ordinary_compiled_functional_teacher_opens(tmp_path):
     np.testing.assert_allclose(qkd.load_teacher(tmp_path / "teacher.keras")(X), model(X), atol=1e-6)
 
 
+@pytest.mark.parametrize("home", [tf.nn, ops])
+def test_plain_activations_open_and_compute_the_same(tmp_path, home):
+    names = "relu relu6 leaky_relu elu selu gelu silu sigmoid tanh softplus softsign softmax log_softmax"
+    inputs = keras.Input((4,))
+    functions = [getattr(home, name) for name in names.split()]
+    outputs = [keras.layers.Activation(function)(inputs) for function in functions]
+    model = keras.Model(inputs, [*outputs, keras.layers.Dense(4, tf.nn.relu, name="relu")(inputs)])
+    model.save(tmp_path / "teacher.keras")
+    x = 3 * (X - 5)
+    np.testing.assert_allclose(qkd.load_teacher(tmp_path / "teacher.keras")(x), model(x), atol=1e-5)
+
+
+def test_the_layers_of_keras_applications_open(tmp_path):
+    inputs = keras.Input((4,))
+    hidden = convnext.StochasticDepth(0.5)(convnext.LayerScale(0.3, 4)(inputs))
+    model = keras.Model(inputs, inception_resnet_v2.CustomScaleLayer(0.1)([inputs, hidden]))
+    model.save(tmp_path / "teacher.keras")
+    np.testing.assert_allclose(qkd.load_teacher(tmp_path / "teacher.keras")(X), 1.03 * X, rtol=1e-5)
+
+
 @pytest.mark.parametrize("function", [lambda x: x / 255, ops.tanh])
 def test_a_lambda_layer_is_refused_even_with_keras_switched_to_unsafe(tmp_path, function):
     inner = keras.Sequential([keras.layers.Lambda(function)])
@@ -98,6 +119,9 @@ def test_a_lambda_layer_is_refused_even_with_keras_switched_to_unsafe(tmp_path, 
     [
         {"module": "math", "class_name": "function", "config": "sqrt", "registered_name": "sqrt"},
         {"module": "keras.config", "class_name": "function", "config": "floatx", "registered_name": "floatx"},
+        {"module": "tensorflow.python.ops.io_ops", "class_name": "function", "config": "read_file"},
+        {"module": "mine", "class_name": "function", "config": "relu", "registered_name": "relu"},
+        {"module": "keras.src.applications.convnext", "class_name": "ConvNeXtTiny", "config": {}},
         {"module": "fractions", "class_name": "Fraction", "config": {}, "registered_name": "Fraction"},
     ],
 )

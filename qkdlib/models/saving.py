@@ -28,6 +28,19 @@ MODULES = re.compile(
     r"keras|keras(\.src)?\.(layers|models|ops|initializers|regularizers|constraints|dtype_policies|quantizers"
     r"|optimizers|losses|metrics)(\.\w+)*"
 )
+APPLICATION_LAYERS = {
+    ("keras.src.applications.convnext", "LayerScale"),
+    ("keras.src.applications.convnext", "StochasticDepth"),
+    ("keras.src.applications.inception_resnet_v2", "CustomScaleLayer"),
+}
+# Keras saves tf.nn's activations under these names, but cannot load them. Its own compute the same.
+TF_ACTIVATIONS = {
+    name: getattr(keras.activations, name.removesuffix("_v2"))
+    for name in (
+        *("relu", "relu6", "leaky_relu", "elu", "selu", "gelu", "swish", "sigmoid", "tanh"),
+        *("softplus", "softsign", "softmax_v2", "log_softmax_v2"),
+    )
+}
 
 
 def load_teacher(name_or_path: str | Path) -> keras.Model:
@@ -75,7 +88,7 @@ def _load(name: str | Path, role: str) -> keras.Model:
             raise ValueError(f"it unpacks to more than the limit of {MAX_BYTES // 2**30} GiB")
         archive.getinfo("model.weights.h5")  # weights in Keras' other format, .npz, could be pickles
         config = json.loads(archive.read("config.json")) | {"compile_config": None}
-        foreign = next(_foreign(config), None)
+        foreign = next(filter(None, map(_foreign, _nodes(config))), None)
     if foreign:
         remedy = "Load it yourself if you trust it"
         remedy += ", and pass its logits on data.x_train, as an array or a .npy file" * (role == "teacher")
@@ -86,31 +99,51 @@ def _load(name: str | Path, role: str) -> keras.Model:
         model.load_weights(path)
         return model
     with reading(path, "a Keras model"):
-        model = keras.saving.load_model(path.absolute(), compile=False, safe_mode=True)
+        stand_ins = {
+            node["config"]: TF_ACTIVATIONS[node["config"]] for node in _nodes(config) if _is_tf(node)
+        }
+        model = keras.saving.load_model(path.absolute(), stand_ins, compile=False, safe_mode=True)
         if not isinstance(model, keras.Model):
             raise ValueError(f"it holds a {type(model).__name__}")
     return model
 
 
-def _foreign(node: Any) -> Iterator[str]:
-    """Whatever a config names that is neither a plain part of Keras nor registered in this process."""
-    if isinstance(node, dict):
-        kind, registered = node.get("class_name"), node.get("registered_name")
-        if kind in CODE or registered in CODE:
-            yield f"a {str(kind).strip('_')} layer"
-        elif kind == "function":
-            name = node["config"]
-            homes = {f"keras.{home}": getattr(keras, home) for home in ("activations", "losses", "metrics")}
-            built_in = node.get("module") in ("builtins", *homes) and any(
-                hasattr(m, name) for m in homes.values()
-            )
-            if not (built_in or keras.saving.get_registered_object(name)):
-                yield f"the custom function {name!r}"
-        elif kind and kind not in VALUES:
-            built_in = bool(MODULES.fullmatch(node.get("module", "keras") or ""))
-            if not (built_in or keras.saving.get_registered_object(registered)):
-                yield f"the unregistered class {kind!r}"
-        node = list(node.values())
-    if isinstance(node, list):
-        for child in node:
-            yield from _foreign(child)
+def _nodes(config: Any) -> Iterator[dict]:
+    """Every dict in a config, however deep."""
+    if isinstance(config, dict):
+        yield config
+        config = list(config.values())
+    if isinstance(config, list):
+        for child in config:
+            yield from _nodes(child)
+
+
+def _is_tf(node: dict) -> bool:
+    """Whether this is one of tf.nn's activations. Before 3.16, Keras gave their module as "builtins"."""
+    home = str(node.get("module"))
+    from_tf = home == "builtins" or home.startswith("tensorflow.")
+    return node.get("class_name") == "function" and from_tf and node["config"] in TF_ACTIVATIONS
+
+
+def _foreign(node: dict) -> str | None:
+    """What a node names, if that is neither a plain part of Keras nor registered in this process."""
+    kind, registered, module = (
+        node.get("class_name"),
+        node.get("registered_name"),
+        node.get("module", "keras"),
+    )
+    if kind in CODE or registered in CODE:
+        return f"a {str(kind).strip('_')} layer"
+    if kind == "function":
+        name = node["config"]
+        homes = {f"keras.{home}": getattr(keras, home) for home in ("activations", "losses", "metrics")}
+        built_in = module in ("builtins", "keras.ops", *homes) and any(
+            hasattr(m, name) for m in homes.values()
+        )
+        if not (built_in or _is_tf(node) or keras.saving.get_registered_object(name)):
+            return f"the custom function {name!r}"
+    elif kind and kind not in VALUES:
+        built_in = bool(MODULES.fullmatch(module or "")) or (module, kind) in APPLICATION_LAYERS
+        if not (built_in or keras.saving.get_registered_object(registered)):
+            return f"the unregistered class {kind!r}"
+    return None
