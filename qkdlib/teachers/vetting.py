@@ -1,116 +1,114 @@
 """Catch a teacher that has been wired up wrongly, from what it says about the training set."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from ..data import Dataset
+from . import evidence
 
-FLAT, WILD = 0.1, 100.0  # logits that vary less, or more, than this come from inputs on the wrong scale
-PROBE = 256  # how many samples a suspect teacher is shown again, on other scales
+PROBE = 512  # how many samples a weak teacher is shown again, on other scales
 OVERRIDE = "To use it unchecked, pass qkdlib.teachers.Teacher(logits)."
 
 
-def vet(logits: np.ndarray, function: Callable[[np.ndarray], np.ndarray] | None, data: Dataset) -> None:
-    """Refuse a teacher whose classes, rows or input scale are not the data's. A weak one passes."""
-    if not np.ptp(logits, axis=1).any():  # uniform on purpose: label smoothing
-        return
-    confusion = _confusion(logits, data.y_train)
-    counts = confusion.sum(1)
-    missed = [data.class_names[k] for k in np.flatnonzero((confusion.diagonal() == 0) & (counts >= 10))]
-    spread = float((logits - logits.mean(1, keepdims=True)).std(0).mean())
-    one_per_class = len(np.unique(logits)) == 2  # made from labels, so its size says nothing of the inputs
-    odd_size = not (FLAT < spread < WILD or one_per_class)
-    guessing = _is_guessing(logits, data.y_train)
+def vet(logits: np.ndarray, function: Callable | None, data: Dataset, strange: Sequence[str] = ()) -> None:
+    """Refuse a teacher whose classes, rows or input scale are not the data's. A weak one passes.
 
-    if moved := _moved_classes(confusion):
-        names = data.class_names
-        swaps = ", ".join(f"{names[true]!r} as {names[said]!r}" for true, said in moved[:4])
+    `strange` are the names of the teacher's classes, if it has names and they are not the data's.
+    """
+    classes, labels, answers = logits.shape[1], data.y_train, logits.argmax(1)
+    confusion = np.bincount(labels * classes + answers, minlength=classes**2).reshape(classes, classes)
+    accuracy = np.mean(answers == labels)
+    if strange and not _is_mostly_right(confusion):
         raise ValueError(
-            f"The teacher's classes seem to be in another order: it labels {swaps}. "
-            "Reorder its outputs to match data.class_names."
+            f"The teacher was made for other data: its classes are {list(strange[:4])}…, and the data's are "
+            f"{list(data.class_names[:4])}…. Use a teacher for these data, or give both the same labels."
         )
-    if function and (guessing or missed or odd_size) and (scale := _better_scale(logits, function, data)):
-        raise ValueError(
-            f"The teacher expects inputs on another scale: it does far better on {scale}. It is given images "
-            "in [0, 1] and tables raw, so pass a function that rescales them first."
-        )
-    if guessing:
-        raise ValueError(
-            f"The teacher is no better than chance ({confusion.trace() / counts.sum():.0%} right). Check "
-            f"that its rows are in the order of data.x_train, and the scale of its inputs. {OVERRIDE}"
-        )
-    if odd_size and (spread >= WILD or not function):
-        raise ValueError(
-            f"The teacher's logits vary by about {spread:.2g}, where 1 to 10 is usual. Check the scale of "
-            f"its inputs, or rescale the logits. {OVERRIDE}"
-        )
-    if missed:
+    if accuracy < 1 and (fault := _fault(logits, function, data, confusion)):
+        raise ValueError(f"{fault} {OVERRIDE}")
+
+    never = (confusion.diagonal() == 0) & (0.5 ** confusion.sum(1) < evidence.RATE)
+    if missed := [data.class_names[k] for k in np.flatnonzero(never)]:
+        message = f"The teacher gets every sample of {missed[:5]} wrong. Check its classes and its inputs."
+        warnings.warn(message, stacklevel=3)
+    sureness = special.softmax(logits, axis=1).max(1).mean()
+    if 4 * (sureness - 1 / classes) < accuracy - 1 / classes:  # a quarter of the confidence it has earned
         message = (
-            f"The teacher gets every sample of {missed[:5]} wrong. Check its classes and its inputs' scale."
+            f"The teacher is {accuracy:.0%} right but only {sureness:.0%} sure of its answers, "
+            "so it will teach little. If it was trained on pixels in [0, 255], pass a function that gives it "
+            "255 * x; otherwise scale its logits up."
         )
         warnings.warn(message, stacklevel=3)
 
 
-def _confusion(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """How often each true class (rows) is given each answer (columns)."""
-    classes = logits.shape[1]
-    return np.bincount(labels * classes + logits.argmax(1), minlength=classes**2).reshape(classes, classes)
+def _fault(logits: np.ndarray, function: Callable | None, data: Dataset, confusion: np.ndarray) -> str | None:
+    """What is wrong with the teacher, and the remedy."""
+    labels, answers, names = data.y_train, logits.argmax(1), data.class_names
+    right = answers == labels
+    order = evidence.better_order(confusion)
+    moves = [f"{names[true]!r} as {names[said]!r}" for true, said in enumerate(order) if true != said]
+    if moves and _is_mostly_right(confusion[:, order]):
+        return (
+            f"The teacher's classes seem to be in another order: it labels {', '.join(moves[:4])}. "
+            "Reorder its outputs to match data.class_names."
+        )
+    if function and _recall(confusion) < evidence.GOOD and (scale := _better_scale(right, function, data)):
+        return (
+            f"The teacher expects inputs on another scale: it does better on {scale}. It is given images "
+            "in [0, 1] and tables raw, so pass a function that rescales them first."
+        )
+    if (logits == logits[0]).all():
+        return "The teacher gives every sample the same output. Check its inputs, and that it was trained."
+    if not function:  # a teacher that was run here has its rows in order
+        rows = evidence.worst_stretch(right)
+        where = f"at least from about row {rows.start} to {rows.stop - 1}"
+        remedy = "Compute them on data.x_train, in its order."
+        if lag := evidence.slip(answers, labels, rows):
+            return f"The teacher's logits are out of step with the samples by {abs(lag)}, {where}. {remedy}"
+        if evidence.is_shuffled(logits, labels, rows):
+            return f"The teacher's logits seem shuffled: they are at chance, {where}. {remedy}"
+    if evidence.AUC.of(logits, labels).is_guessing():
+        return (
+            f"The teacher is no better than chance ({right.mean():.0%} right). Check that it was made for "
+            f"these data, and the {'scale of its inputs' if function else 'order of its rows and columns'}."
+        )
+    if moves or (not _is_mostly_right(confusion) and evidence.is_contrary(logits, labels)):
+        return (
+            f"The teacher seems made for other data: it is {right.mean():.0%} right, and on some classes "
+            "worse than chance. Use a teacher for these data."
+        )
+    return None
 
 
-def _moved_classes(confusion: np.ndarray) -> list[tuple[int, int]]:
-    """Each (class, answer) that the best one-to-one matching pairs, well beyond noise, off the diagonal."""
-    classes, counts = np.arange(len(confusion)), confusion.sum(1)
-    shares = confusion / counts.clip(1)[:, None]
-    _, answers = optimize.linear_sum_assignment(shares, maximize=True)
-    there, here = confusion[classes, answers], confusion.diagonal()
-    sure = (there - here > 2.5 * np.sqrt(there + here)) | ((there == counts) & (counts > 1))
-    # A teacher that lumps classes together also misses the diagonal, but there no class owns its answer.
-    owned = shares.argmax(0)[answers] == classes
-    moved = (
-        sure
-        & owned
-        & (shares[classes, answers] > np.maximum(shares.diagonal(), shares[answers, answers]) + 0.15)
-    )
-    return [(int(k), int(answers[k])) for k in np.flatnonzero(moved)] if moved.sum() > 1 else []
+def _recall(confusion: np.ndarray) -> float:
+    """The share of a class that the teacher gets right, averaged over the classes."""
+    counts = confusion.sum(1)
+    return float(np.mean(confusion.diagonal()[counts > 0] / counts[counts > 0]))
 
 
-def _is_guessing(logits: np.ndarray, labels: np.ndarray) -> bool:
-    """Whether the mean recall is that of chance, even allowing for a teacher that favours common classes."""
-    counts = np.bincount(labels, minlength=logits.shape[1])
-    seen = counts > 0
-    chance = 1 / len(counts)
-    recalls = (_confusion(z, labels).diagonal() for z in (logits, logits - np.log(counts.clip(1))))
-    recall = max(np.mean(right[seen] / counts[seen]) for right in recalls)
-    noise = np.sqrt(chance * (1 - chance) * np.sum(1 / counts[seen])) / seen.sum()
-    return bool(recall < chance + min(4 * noise, 0.15 * (1 - chance)))
+def _is_mostly_right(confusion: np.ndarray) -> bool:
+    """Whether the teacher is nearer to perfect than to chance."""
+    return _recall(confusion) > (1 + 1 / len(confusion)) / 2
 
 
-def _better_scale(
-    logits: np.ndarray, function: Callable[[np.ndarray], np.ndarray], data: Dataset
-) -> str | None:
-    """The usual scaling, if there is one, on which the teacher makes under half as many mistakes."""
-    rows = np.random.default_rng(0).permutation(len(logits))[:PROBE]
-    x, labels = data.x_train[rows], data.y_train[rows]
+def _better_scale(right: np.ndarray, function: Callable, data: Dataset) -> str | None:
+    """The usual scaling on which the teacher does best, if it puts measurably more right than wrong."""
+    rows = np.random.default_rng(0).permutation(len(right))[:PROBE]
+    x, before = data.x_train[rows], right[rows]
     axes = (0, 1, 2) if x.ndim == 4 else 0
     scales = {"standardised inputs": (x - x.mean(axes)) / (x.std(axes) + 1e-12)}
     if x.ndim == 4:
         scales = {"pixels in [0, 255]": 255 * x, "pixels in [-1, 1]": 2 * x - 1} | scales
     else:
         scales["columns in [0, 1]"] = (x - x.min(0)) / (np.ptp(x, axis=0) + 1e-12)
-
-    def errors(z: np.ndarray) -> tuple[int, float]:
-        return np.sum(z.argmax(1) != labels), -special.log_softmax(z, 1)[np.arange(len(z)), labels].mean()
-
-    mistakes, loss = errors(logits[rows])
+    better = {}
     for name, scaled in scales.items():
         try:
-            new_mistakes, new_loss = errors(function(scaled))
-        except ValueError:  # it cannot take these at all, so they are not what it expects
+            after = function(scaled).argmax(1) == data.y_train[rows]
+        except Exception:  # it cannot take these at all, so they are not what it expects
             continue
-        # A ReLU network that wants 255·x is often still right on x, but with no confidence at all.
-        if new_mistakes + 3 < mistakes / 2 or (name == "pixels in [0, 255]" and new_loss < loss / 2):
-            return name
-    return None
+        if evidence.beats(np.sum(after & ~before), np.sum(before & ~after), len(scales)):
+            better[name] = after.sum()
+    return max(better, key=better.__getitem__, default=None)
