@@ -150,7 +150,7 @@ def test_a_teacher_that_is_right_but_unsure_is_used_as_it_is_and_says_so(data, l
 
 
 def test_fractions_that_do_not_sum_to_one_are_divided_by_their_sum(data, logits):
-    sigmoids = 1 / (1 + np.exp(-logits))
+    sigmoids = 1 / (1 + np.exp(3 - logits))
     with pytest.warns(UserWarning, match="divided by its sum"):
         result = prepare_teacher(sigmoids, data).logits
     np.testing.assert_allclose(softmax(result, 1), sigmoids / sigmoids.sum(1, keepdims=True), atol=1e-5)
