@@ -1,7 +1,8 @@
 """The command line, as a user meets it."""
 
-import inspect
 import re
+import runpy
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -13,16 +14,17 @@ import typer
 from PIL import Image
 
 import qkdlib as qkd
-from qkdlib.cli import app, distill, main
+from qkdlib.cli import app, main
 from qkdlib.data import ASSETS
 from qkdlib.inference import predict
-from qkdlib.settings import NAMES, Settings
-from qkdlib.sweep import comparison
+from qkdlib.settings import DECLARED
+from qkdlib.sweep import comparison, jobs, runner
 
 CLASSES = np.array(["=1+1", "$a_b", "crème"])
 Y = np.arange(90) % 3
 X = 1000 + 50 * (4 * np.eye(3)[Y] + np.random.default_rng(0).normal(size=(90, 3)))
 SMALL = "distill --data data.npz --out run --modes 1 --layers 1 --epochs 15"
+QUICK = "distill --data data.npz --out run --student classical --epochs 2"
 
 
 @pytest.fixture(autouse=True)
@@ -37,7 +39,7 @@ def run(capsys):
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+    return {path.name: path.read_bytes() for path in Path(folder).glob("[!.]*")}
 
 
 def test_help_imports_nothing_heavy_and_errors_set_the_exit_status():
@@ -47,14 +49,35 @@ def test_help_imports_nothing_heavy_and_errors_set_the_exit_status():
     assert subprocess.run([*command, "distill"], capture_output=True).returncode == 2
 
 
-def test_options_have_the_names_and_defaults_of_settings_and_are_documented():
-    reference = (Path(__file__).parents[1] / "book" / "cli.md").read_text("utf-8")
-    for command in typer.main.get_command(app).commands.values():
-        for option in command.params:
-            assert not option.opts[0].startswith("--") or f"`{option.opts[0]}" in reference
-    options = inspect.signature(distill).parameters
-    assert set(options) - set(NAMES) == {"out", "image_size", "overwrite"}
-    assert all(options[name].default == getattr(Settings, name) for name in set(options) & set(NAMES))
+def test_every_setting_is_an_option_and_the_reference_is_up_to_date():
+    root, commands = Path(__file__).parents[1], typer.main.get_command(app).commands
+    reference = (root / "book/cli.md").read_text("utf-8")
+    assert runpy.run_path(root / "scripts/settings_table.py")["updated"](reference) == reference, "make book"
+    for option in (option for command in commands.values() for option in command.params):
+        assert not option.opts[0].startswith("--") or f"`{option.opts[0]}" in reference
+    assert {option.name for option in commands["distill"].params} ^ set(DECLARED) == {
+        "out",
+        "overwrite",
+        "control",
+    }
+
+
+@pytest.fixture
+def performed(monkeypatch):
+    """The jobs that are begun. `faults` has the exception that the job of each number raises."""
+
+    class Log(list):
+        faults = {}
+
+    def perform(job, progress):
+        log.append(job)
+        if fault := log.faults.get(len(log)):
+            raise fault() if callable(fault) else fault
+        return jobs.perform(job)
+
+    log = Log()
+    monkeypatch.setattr(runner, "perform", perform)
+    return log
 
 
 @pytest.mark.slow
@@ -86,25 +109,99 @@ def test_distil_new_data_then_predict_by_name(run):
 
 
 @pytest.mark.slow
-def test_an_interrupted_run_keeps_its_students_and_resumes(run, monkeypatch):
+def test_an_interrupted_run_keeps_its_students_and_resumes(run, performed):
     np.save("logits.npy", 5 * np.eye(3)[qkd.load_data("data.npz").y_train])
-    command, calls = f"{SMALL} --teacher logits.npy", []
-
-    def train(*arguments, **options):
-        calls.append(options["teacher"] is not None)
-        if len(calls) == 2:
-            raise KeyboardInterrupt
-        return qkd.train(*arguments, **options)
-
-    monkeypatch.setattr(comparison, "train", train)
+    command, performed.faults = f"{SMALL} --teacher logits.npy", {2: KeyboardInterrupt}
     status, _, err = run(command)
     assert status == 130 and err.startswith("Interrupted")
     kept = contents("run")
     assert set(kept) == {"settings.json", "history.csv", "student-without-teacher.keras"}
     assert "another run" in run(f"{command} --seed 1")[2] and contents("run") == kept
-    assert run(command)[0] == 0 and calls == [False, True, True, True]
+    assert run(f"{command} --overwrite")[0] == 0 and [job.taught for job in performed] == [0, 1, 1, 1]
     assert run(f"{command} --out whole")[0] == 0
     assert contents("run")["history.csv"] == contents("whole")["history.csv"]
+
+
+@pytest.mark.slow
+def test_overwrite_keeps_the_old_run_until_the_new_one_is_whole(run, performed):
+    assert run(QUICK)[0] == 0
+    old, performed.faults = contents("run"), {4: KeyboardInterrupt, 5: FloatingPointError("not finite")}
+    again = f"{QUICK} --seed 1 --teacher smoothing --overwrite"
+    assert run(again)[0] == 130 and contents("run") == old
+    assert run(again)[0] == 1 and contents("run") == old
+    assert run(again)[0] == 0 and len(performed) == 6  # its first student was not trained again
+    assert run(f"{again} --out whole")[0] == 0
+    new, whole = contents("run"), contents("whole")
+    assert new["history.csv"] == whole["history.csv"] != old["history.csv"] and set(new) == set(whole)
+    assert [path.name for path in Path("run").glob(".*")] == [".qkdlib-files"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", comparison.FILES[:2] + comparison.FILES[3:])
+def test_a_file_of_the_users_is_never_replaced(run, name):
+    Path("run").mkdir()
+    Path("run", name).write_text("mine")
+    assert f"did not write {Path('run', name)}" in run(f"{QUICK} --overwrite")[2]
+    assert [(path.name, path.read_text()) for path in Path("run").iterdir()] == [(name, "mine")]
+
+
+@pytest.mark.slow
+def test_a_users_teacher_and_edits_survive_overwrite(run):
+    assert run(f"{QUICK} --teacher smoothing")[0] == 0
+    Path("run/teacher.keras").write_text("mine")
+    assert (
+        run(f"{QUICK} --teacher smoothing --overwrite")[0] == 0
+        and contents("run")["teacher.keras"] == b"mine"
+    )
+    assert "its own teacher" in run(f"{QUICK} --teacher run/student.keras --overwrite")[2]
+    Path("run/summary.csv").write_text("with my notes")
+    assert "changed since" in run(f"{QUICK} --teacher smoothing --overwrite")[2]
+
+
+@pytest.mark.slow
+def test_a_second_command_cannot_take_over_a_folder(run, performed):
+    def second():
+        command = [sys.executable, "-m", "qkdlib", *f"{QUICK} --seed 1 --overwrite".split()]
+        return ValueError(subprocess.run(command, capture_output=True, text=True).stderr)
+
+    performed.faults = {1: second}
+    assert "Another qkdlib command is working in run" in run(QUICK)[2]
+    assert run(QUICK)[0] == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("state", ["finished", "interrupted"])
+def test_a_run_folder_of_format_1_opens(run, performed, state):
+    shutil.copytree(Path(__file__).parent / "fixtures/runs", ".", dirs_exist_ok=True)
+    command = f"distill --data blobs.npz --modes 1 --layers 1 --epochs 2 --teacher logits.npy --out {state}"
+    before = contents(state)
+    if state == "finished":
+        assert "finished run" in run(command)[2] and contents(state) == before
+        assert qkd.load_student("finished/student.keras").output_shape == (None, 3)
+    assert run(f"{command} --overwrite")[0] == 0 and len(performed) == (3 if state == "finished" else 2)
+    old = pd.read_csv(Path(__file__).parent / "fixtures/runs/finished/history.csv")
+    pd.testing.assert_frame_equal(pd.read_csv(f"{state}/history.csv")[old.columns], old, atol=0.05)
+
+
+@pytest.mark.slow
+def test_a_teacher_from_outside_has_no_clean_accuracy_on_our_split(run):
+    assert "seen" not in run(QUICK)[1]
+    out = run(f"{QUICK} --teacher run/teacher.keras --out other")[1]
+    assert re.search(r"teacher +[\d.]+% +may have seen the test rows", out)
+    assert pd.read_csv("other/summary.csv").warning.notna().tolist() == [False, False, True]
+    np.savez("parts.npz", x_train=X[:60], y_train=CLASSES[Y[:60]], x_test=X[60:], y_test=CLASSES[Y[60:]])
+    status, out, _ = run(f"{QUICK} --teacher run/teacher.keras --data parts.npz --out third")
+    assert status == 0 and "seen" not in out
+
+
+@pytest.mark.slow
+def test_the_command_and_a_sweep_give_the_same_numbers(run):
+    assert run(f"{QUICK} --seed 3 --hidden 5,4")[0] == 0
+    plan = {"data": "data.npz", "student": "classical", "epochs": 2, "seed": 3, "hidden": [5, 4]}
+    history = pd.read_csv("run/history.csv").set_index("arm")
+    assert qkd.run_sweep(plan, "sweep").student_loss.item() == pytest.approx(
+        history.student_loss["with teacher"].iloc[-1], rel=1e-12
+    )
 
 
 @pytest.mark.slow
@@ -137,6 +234,17 @@ def test_predict_images_of_any_size_and_arrays_of_bytes(run):
         (f"{SMALL} --alpha high", "--alpha"),
         (f"{SMALL} --temperature 0", "temperature must be"),
         (f"{SMALL} --student quibt", "Did you mean 'qubit'"),
+        (f"{SMALL} --qubits 6", "qubits does not apply to student='photonic'"),
+        (f"{SMALL} --qubits 4", "qubits does not apply"),
+        (f"{SMALL} --encoding bogus", "encoding does not apply"),
+        (f"{SMALL} --student qubit", "modes does not apply"),
+        (f"{SMALL} --student classical", "layers does not apply"),
+        (f"{SMALL} --student as-written --leak-penalty 1", "leak_penalty does not apply"),
+        (f"{SMALL} --layers 0 --frozen", "no layers"),
+        (f"{SMALL} --without BS", "Unknown gate 'BS'"),
+        (f"{SMALL} --hidden 8,wide", "hidden must be"),
+        (f"{SMALL} --teacher none", "with and without"),
+        ("distill --data data.npz --out run --student qubit --encoding bogus", "Unknown encoding"),
         (f"{SMALL} --data missing.npz", "no data set"),
         (f"{SMALL} --data nan.npz", "NaN"),
         (f"{SMALL} --teacher missing.keras", "no teacher"),
@@ -146,14 +254,15 @@ def test_predict_images_of_any_size_and_arrays_of_bytes(run):
         (f"{SMALL} --out data.npz/run", "Cannot write"),
         (f"{SMALL} --colour red", "--colour"),
         ("predict missing.keras data.npz", "no student"),
-        ("predict mnist data.npz --out data.npz", "--overwrite"),
+        ("predict mnist data.npz --out nan.npz", "--overwrite"),
+        ("predict mnist data.npz --out data.npz --overwrite", "one of the inputs"),
         ("sweep missing.toml --out run", "missing.toml"),
     ],
 )
 def test_bad_input_gets_one_line_and_leaves_nothing(run, command, message):
     np.savez("nan.npz", x=X * np.nan, y=Y)
     np.save("short.npy", np.zeros((5, 3)))
-    np.save("flat.npy", np.zeros((72, 3)))
+    np.save("flat.npy", np.eye(3)[qkd.load_data("data.npz").y_train])
     status, out, err = run(command)
     assert status in (1, 2) and out == "" and not Path("run").exists()
     assert err.startswith("Error: ") and message in err and err.count("\n") == 1

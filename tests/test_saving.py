@@ -18,7 +18,7 @@ from qkdlib.photonic.gates import Gate
 
 FIXTURES = Path(__file__).parent / "fixtures"
 X = np.random.default_rng(0).normal(5, 3, (12, 4)).astype("float32")
-DATA = qkd.Dataset.from_arrays(X, ["=a", "b_$", "ç"] * 4, X, ["=a", "b_$", "ç"] * 4)
+DATA = qkd.Dataset.from_arrays(X, ["=a", "b_$", "ç"] * 4, X + 1, ["=a", "b_$", "ç"] * 4)
 
 
 @pytest.mark.slow

@@ -114,9 +114,9 @@ def train(
     Args:
         model: A student, a teacher, or a model of your own.
         data: What to train and evaluate on.
-        teacher: A Keras model, a scikit-learn classifier, a function from a batch of inputs to
-            logits, an array of logits for `data.x_train`, or the path of a `.keras` or `.npy` file.
-            It runs once. Without one, the loss is the cross-entropy alone.
+        teacher: A Keras model, a PyTorch module, a scikit-learn classifier, a function from a batch
+            of inputs to logits, an array of logits for `data.x_train`, or the path of a `.keras` or
+            `.npy` file. It runs once. Without one, the loss is the cross-entropy alone.
         alpha: The weight of the labels; the teacher gets 1 − alpha.
         temperature: What both sets of logits are divided by.
         epochs: Passes over the training set.

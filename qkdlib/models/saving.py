@@ -16,8 +16,6 @@ from .. import parts
 from .._support.files import reading
 from ..backend import keras
 from ..data import ASSETS, BUILT_IN
-from ..photonic import noise as _photonic  # noqa: F401
-from ..qubit import layer as _qubit  # noqa: F401
 
 MAX_BYTES = 2**32
 VALUES = {
@@ -97,6 +95,7 @@ def _load(name: str | Path, role: str) -> keras.Model:
         older = re.sub(r', "(in|out)put_axes": null', "", json.dumps(config))
         model = keras.saving.deserialize_keras_object(json.loads(older))
         model.load_weights(path)
+        model.layers[-1].pixel_scale = 255.0
         return model
     with reading(path, "a Keras model"):
         stand_ins = {

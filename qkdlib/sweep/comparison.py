@@ -130,7 +130,7 @@ class RunFolder(Folder):
             {"epoch": int}
         )
         with self.writing(HISTORY) as draft:
-            write_csv(pd.concat(self.histories, names=["arm"]).reset_index("arm"), draft)
+            write_csv(pd.concat(self.histories, names=["arm", None]).reset_index("arm"), draft)
 
     def recognised(self) -> list[str]:
         try:
@@ -144,8 +144,10 @@ class RunFolder(Folder):
         if not self.holds(HISTORY):
             return {}
         with reading(self.path / HISTORY, "a history"):
-            table = pd.read_csv(self.path / HISTORY, float_precision="round_trip")
-            return {arm: rows.drop(columns="arm") for arm, rows in table.groupby("arm", sort=False)}
+            table = pd.read_csv(self.path / HISTORY, dtype=object, index_col="arm").map(
+                float
+            )  # to the last bit
+            return dict(list(table.astype({"epoch": int}).groupby("arm", sort=False)))
 
 
 def _jobs(settings: Settings, digest: str) -> dict[str, Job]:

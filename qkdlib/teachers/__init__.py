@@ -66,9 +66,7 @@ def prepare_teacher(teacher: Any, data: Dataset) -> Teacher:
     run, names = _interface(teacher, data)
     outputs = _in_batches(run, data.x_train, classes) if run else as_matrix(teacher, samples, classes)
     are_logits = hasattr(teacher, "decision_function") and not hasattr(teacher, "predict_proba")
-    convert = conversion(
-        outputs, classes, are_logits
-    )  # decided once, on all the samples: a batch could mislead
+    convert = conversion(outputs, classes, are_logits)  # decided on all the samples: a batch could mislead
     logits = convert(outputs)
     order, strange = _order(names, logits, data)
     function = (lambda x: convert(_in_batches(run, np.asarray(x), classes))[:, order]) if run else None

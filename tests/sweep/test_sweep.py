@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -8,9 +9,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 
-from qkdlib import run_sweep, sweep
+from qkdlib import run_sweep
+from qkdlib.sweep import SweepFolder, jobs, runner
 from qkdlib.sweep.plan import read_plan
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "sweep"
@@ -41,10 +44,8 @@ def plan(tmp_path):
 @pytest.fixture
 def performed(monkeypatch):
     """The settings of each run that is really carried out."""
-    seen, perform = [], sweep.perform
-    monkeypatch.setattr(
-        sweep, "perform", lambda settings, digest: seen.append(settings) or perform(settings, digest)
-    )
+    seen = []
+    monkeypatch.setattr(runner, "perform", lambda job, _: seen.append(job.settings) or jobs.perform(job))
     return seen
 
 
@@ -61,9 +62,15 @@ def performed(monkeypatch):
         ("[grid]\nalpha = [0.5, 2]", "alpha must be"),
         ("seed = [0, 1]", "seed must be"),
         ('epochs = "20"', "epochs must be"),
+        ("[grid]\nqubits = [2, 3, 4]", "qubits does not apply to student='photonic'"),
+        ('[[cases]]\nstudent = "qubit"\nqubits = 2\n[[cases]]\nqubits = 3', "qubits does not apply"),
+        ('teacher = "none"\n[grid]\ntemperature = [1, 2]', "no teacher"),
+        ('student = "qubit"\nencoding = "bogus"', "Unknown encoding"),
+        ('augment = "twirl"', "Unknown augment"),
+        ("[[cases]]\n[cases.grid]\nseed = [0]", "belongs at the top"),
         ("# nothing yet", "names no setting"),
         ('data = ""', "no data set"),
-        ('data = "MNIST"', "no data set 'MNIST'"),
+        ('data = "MNIST"', "no data set .*MNIST'"),
         ("alpha = 0,3", "not a TOML file"),
     ],
 )
@@ -121,10 +128,56 @@ def test_a_failed_run_is_reported_and_the_rest_go_on(plan, tmp_path, capsys):
 
 
 @pytest.mark.slow
-def test_a_sweep_of_many_shapes_runs_in_workers_and_gives_the_same_table(plan, tmp_path, monkeypatch):
-    here = run_sweep(plan, tmp_path / "here")
-    monkeypatch.setattr(sweep, "SHAPES_IN_PROCESS", 0)
-    pd.testing.assert_frame_equal(run_sweep(plan, tmp_path / "workers"), here)
+def test_a_killed_child_costs_no_run_and_gives_the_same_table(plan, tmp_path, monkeypatch):
+    plan.write_text(
+        PLAN.replace("hidden = [4]", "").replace("alpha = [1.0, 0.3]", "hidden = [[2], [3], [4], [5]]")
+    )
+    here, keep = run_sweep(plan, tmp_path / "here"), SweepFolder.keep
+    monkeypatch.setattr(runner, "DESIGNS_IN_PROCESS", 0)
+
+    def keep_and_kill(folder, job, result):
+        keep(folder, job, result)
+        if len(folder.records) == 1:
+            (child,) = [p for p in psutil.Process().children() if "LokyProcess" in " ".join(p.cmdline())]
+            child.kill()
+
+    monkeypatch.setattr(SweepFolder, "keep", keep_and_kill)
+    pd.testing.assert_frame_equal(run_sweep(plan, tmp_path / "children"), here)
+
+
+def test_a_setting_is_left_to_the_runs_that_it_applies_to():
+    runs = read_plan({"modes": 3, "grid": {"student": ["photonic", "qubit"], "qubits": [2, 3]}})
+    assert [tuple(run.columns.values()) for run in runs] == [
+        (3, "photonic", None),
+        (None, "qubit", 2),
+        (None, "qubit", 3),
+    ]
+
+
+@pytest.mark.parametrize("name", ["results.csv", "histories.csv"])
+def test_a_table_of_the_users_is_never_replaced(plan, tmp_path, name, performed):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(ValueError, match=f"did not write .*{name}"):
+        run_sweep(plan, tmp_path)
+    assert (tmp_path / name).read_text() == "mine" and not performed
+
+
+def test_a_folder_in_use_is_refused(plan, tmp_path):
+    with SweepFolder(tmp_path), pytest.raises(ValueError, match="Another qkdlib command"):
+        run_sweep(plan, tmp_path)
+
+
+def test_a_qubit_record_of_format_1_measured_x_whatever_it_says():
+    record = json.loads(next(FIXTURE.glob("runs/*.json")).read_text())["settings"] | {"student": "qubit"}
+    stored = jobs.identity(record | {"readout": "probabilities", "modes": 5}, "", 1)
+    assert stored == jobs.identity(record, "") != jobs.identity(record | {"readout": "probabilities"}, "")
+
+
+def test_a_sweep_imports_no_stored_result_and_a_worker_no_tensorflow():
+    code = (
+        "import sys, qkdlib.sweep; sys.exit('tensorflow' in sys.modules or 'qkdlib.results' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def wait_for_a_record(folder):
@@ -165,6 +218,22 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_table(plan, tmp_path):
         assert len(list(tmp_path.glob("dask/runs/*.json"))) < 12
         table = result.result(timeout=600)
     pd.testing.assert_frame_equal(table, run_sweep(plan, tmp_path / "here"), rtol=1e-4)
+
+
+@pytest.mark.slow
+def test_a_small_worker_runs_many_designs_and_judges_its_own_memory(plan, tmp_path, monkeypatch):
+    from distributed import LocalCluster
+
+    cases = [{"hidden": [width]} for width in range(1, 8)] + [{"student": "qubit", "qubits": 19}]
+    sweep = {"data": str(tmp_path / "blobs.npz"), "teacher": "none", "student": "classical", "epochs": 1}
+    monkeypatch.setattr(
+        psutil, "virtual_memory", lambda real=psutil.virtual_memory: real()._replace(total=3e9)
+    )
+    options = {"memory_limit": "2GB", "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster:
+        table = run_sweep(sweep | {"cases": cases}, tmp_path, scheduler=cluster.scheduler_address)
+    assert table.test_accuracy.notna().tolist() == [True] * 7 + [False]
+    assert re.search(r"qubits=19.*room for 1\.\d+ GB", table.error.iloc[-1])
 
 
 def test_a_released_sweep_folder_still_opens_wherever_it_is_moved(tmp_path, performed):

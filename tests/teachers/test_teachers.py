@@ -110,13 +110,13 @@ def test_classes_and_columns_align_by_name():
     y = np.array(["10", "9", "200"])[y]  # scikit-learn sorts these as text, and qkdlib by value
     backwards = x[x.columns[::-1]]
     model = make_pipeline(StandardScaler(), LogisticRegression()).fit(backwards, y)
-    data = Dataset.from_arrays(x, y, x, y)
+    data = Dataset.from_arrays(x, y, x[:1] + 1, y[:1])
     same(prepare_teacher(model, data).logits, model.decision_function(backwards)[:, [2, 0, 1]])
 
 
 def test_two_classes_from_one_output(data):
     x, y = flat(data.x_train), data.y_train < 5
-    two = Dataset.from_arrays(x, y, x, y)
+    two = Dataset.from_arrays(x, y, x[:1] + 1, y[:1])
     ridge = RidgeClassifier().fit(x, y)
     z = ridge.decision_function(x)
     for teacher in ridge, z, 1 / (1 + np.exp(-z[:, None])):
@@ -165,7 +165,7 @@ def test_names_that_differ_are_matched_by_place_only_if_the_labels_agree(data, l
 def test_numbers_may_be_names_or_places():
     x, y = load_wine(return_X_y=True)
     hot = pd.get_dummies(y)[[2, 0, 1]]
-    data = Dataset.from_arrays(x, hot, x, hot)
+    data = Dataset.from_arrays(x, hot, x[:1] + 1, hot[:1])
     for labels in y, data.y_train:
         assert (
             np.mean(prepare_teacher(GaussianNB().fit(x, labels), data).logits.argmax(1) == data.y_train)
