@@ -68,6 +68,7 @@ class Circuit(keras.layers.Layer):
             name="kernel",
         )
         self.built = True
+        getattr(self, "torch_params", None)  # under PyTorch, this lists the kernel among a model's parameters
 
     def evolve(self, inputs: Tensor) -> Tensor:
         """From inputs (n_inputs, batch) to the state (dimension, 2, batch): real and imaginary parts."""

@@ -229,11 +229,11 @@ def _input_dtype(model: keras.Model) -> str:
 
 
 def _require_memory(steps: Steps, data: Dataset, size: int) -> None:
-    """A step holds about ten copies of the weights. A convolution's maps are many times its inputs."""
+    """A step holds about nine copies of the weights. A convolution's maps are many times its inputs."""
     weights, values = steps.model.count_params(), data.x_train[0].size
     circuits = sum(circuit.training_bytes(size) for circuit in circuits_in(steps.model))
     fits_in_memory(
-        COMPILER_BYTES + 4 * (10 * weights + size * values * (80 if steps.convolves else 3)) + circuits,
+        COMPILER_BYTES + 4 * (9 * weights + size * values * (30 if steps.convolves else 3)) + circuits,
         f"Training {weights:,} weights on batches of {size} samples of {values:,} values",
         "image_size, hidden, batch_size or the circuit's size",
     )

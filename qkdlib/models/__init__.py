@@ -101,9 +101,9 @@ def build_student(
 
 
 def _require_memory(data: Dataset, per_value: int) -> None:
-    """Refuse a first layer that could not be drawn: that takes about three copies of it."""
+    """Refuse a first layer that could not be drawn: that takes about four copies of it."""
     weights = per_value * data.x_train[0].size
-    fits_in_memory(12 * weights, f"A layer of {weights:,} weights", "image_size, or the number of columns")
+    fits_in_memory(16 * weights, f"A layer of {weights:,} weights", "image_size, or the number of columns")
 
 
 def _model(data: Dataset, layers: list[keras.Layer], name: str) -> keras.Model:

@@ -85,6 +85,7 @@ class NoisyCircuit(keras.layers.Layer):
         self.strengths = self.add_weight(shape=(5,), initializer="zeros", trainable=False, name="strengths")
         self.noise = noise
         self.built = True
+        getattr(self, "torch_params", None)  # as in `Circuit.declare`
 
     @property
     def noise(self) -> Noise:
