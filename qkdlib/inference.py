@@ -5,11 +5,15 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ._compiled.steps import shared_steps, values_of
 from .backend import Tensor, keras, ops
 from .circuit import TruncationWarning, circuits_in
+from .data.columns import encode, from_text
+from .data.pixels import common_white, scaled
 from .defaults import TRUSTED_TRACE
+from .models.saving import head_of
 from .photonic.trace import leak_message, traces_of
 
 BATCH = 250  # at most
@@ -20,9 +24,13 @@ class Prediction(NamedTuple):
     trace: np.ndarray  # (samples,); NaN for a model without a photonic circuit
 
 
-def predict(model: keras.Model, x: np.ndarray) -> Prediction:
-    """A model's outputs, as its own call gives them, and each sample's trace. It warns if that is low."""
-    prediction = predict_quietly(model, x)
+def predict(model: keras.Model, x: Any) -> Prediction:
+    """A model's outputs, as its own call gives them, and each sample's trace. It warns if that is low.
+
+    A student reads raw inputs as its data set did: a DataFrame by its columns' names, and images of whole
+    numbers on its pixel scale.
+    """
+    prediction = predict_quietly(model, _as_in_training(model, x))
     if (trace := prediction.trace.mean()) < TRUSTED_TRACE:
         warnings.warn(leak_message(trace), TruncationWarning, stacklevel=2)
     return prediction
@@ -51,6 +59,29 @@ def predict_quietly(model: keras.Model, x: np.ndarray) -> Prediction:
         trace = np.full(len(full), np.nan, "float32") if trace is None else trace
         results.append(keras.tree.map_structure(ops.convert_to_numpy, (outputs, trace)))
     return Prediction(*keras.tree.map_structure(lambda *parts: np.concatenate(parts)[: len(x)], *results))
+
+
+def _as_in_training(model: keras.Model, x: Any) -> np.ndarray:
+    head = head_of(model)
+    columns = from_text(head and head.columns)
+    if isinstance(x, pd.DataFrame) and not isinstance(x.columns, pd.RangeIndex):
+        if not columns:
+            raise ValueError(
+                "This model does not know its columns' names. Put them in the order of its training data, "
+                "and pass frame.to_numpy()."
+            )
+        return encode(columns, x, "float64")
+    x = np.asarray(x)
+    if head and head.pixel_scale and x.dtype.kind in "iu" and len(x):
+        return scaled(x, common_white(x, head.pixel_scale, "x"))
+    if x.shape[1:] == (len(columns),) and (
+        x.dtype.kind not in "biu"
+        and pd.isna(x).any()
+        or x.dtype.kind in "OUS"
+        or model.input_shape[1:] != x.shape[1:]
+    ):
+        return encode(columns, pd.DataFrame(x, columns=[column.name for column in columns]), "float64")
+    return x
 
 
 def _function(model: keras.Model) -> tuple[Callable[[np.ndarray], tuple[Any, Tensor]], bool]:

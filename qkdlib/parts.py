@@ -38,22 +38,28 @@ class Bound(keras.layers.Layer):
 class Head(keras.layers.Dense):
     """One logit for each named class: a linear map of the readout times a fixed gain.
 
-    It also keeps the data set's `pixel_scale`, so that new images are read as the training images were.
+    It also keeps the data set's `pixel_scale`, and its `columns` as JSON, so that new inputs are read as
+    the training inputs were.
     """
 
     def __init__(
-        self, class_names: Sequence[str], gain: float = 1.0, pixel_scale: float | None = None, **kwargs: Any
+        self,
+        class_names: Sequence[str],
+        gain: float = 1.0,
+        pixel_scale: float | None = None,
+        columns: str | None = None,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**{**kwargs, "units": len(class_names)})
         self.class_names, self.gain = [str(name) for name in class_names], gain
-        self.pixel_scale = pixel_scale
+        self.pixel_scale, self.columns = pixel_scale, columns
 
     def call(self, inputs: Tensor) -> Tensor:
         return super().call(self.gain * inputs)
 
     def get_config(self) -> dict[str, Any]:
         own = {"class_names": list(self.class_names), "gain": self.gain, "pixel_scale": self.pixel_scale}
-        return super().get_config() | own
+        return super().get_config() | own | {"columns": self.columns}
 
 
 @keras.saving.register_keras_serializable("qkdlib")

@@ -40,8 +40,8 @@ def _typed(kind: Any, example: str, name: str, value: Any) -> Any:
     return value
 
 
-def _widths(name: str, value: Any) -> tuple[int, ...]:
-    return tuple(whole_number(name, width) for width in _typed(list | tuple, "[10, 10]", name, value))
+def _each(check: Callable[[str, Any], Any], name: str, values: Any) -> tuple:
+    return tuple(check(name, value) for value in _typed(list | tuple, "[first, second]", name, values))
 
 
 def _among(*choices: str) -> Callable[[str, Any], str]:
@@ -49,7 +49,8 @@ def _among(*choices: str) -> Callable[[str, Any], str]:
 
 
 _text, _flag = partial(_typed, str, '"text"'), partial(_typed, bool, "true or false")
-_count = partial(whole_number, minimum=0)
+_count, _size = partial(whole_number, minimum=0), partial(between, low=0)
+_share = partial(between, low=0, high=1)
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,10 @@ class Settings:
         "your own.", "data")
     image_size: int | None = _setting(
         None, whole_number, "The side of the square that a folder's images are stretched to.", "data")
+    label: str | None = _setting(
+        None, _text, "The column of a table that has the classes.", "data")
+    ignore: Sequence[str] = _setting(
+        (), partial(_each, _text), "Columns of a table to leave out, such as an identifier.", "data")
     teacher: str | None = _setting(
         None, _text, "A .keras model, .npy logits, a shipped name, own (trained on the student's samples), "
         "smoothing (smoothed labels; use temperature 1) or, in a sweep, none. A built-in set has its shipped "
@@ -88,8 +93,10 @@ class Settings:
     readout: str | None = _setting(
         None, _text, "For light: patterns, probabilities, x or xp. For qubits: x, z or probabilities.",
         "circuit", QUANTUM)
+    patterns: int | None = _setting(
+        None, whole_number, "How many photon patterns are read out.", "circuit", LIGHT)
     leak_penalty: float = _setting(
-        5.0, partial(between, low=0), "The weight of 1 - trace in the loss.", "circuit", ["photonic"])
+        5.0, _size, "The weight of 1 - trace in the loss.", "circuit", ["photonic"])
     encoding: str = _setting(
         "angle", _text, "angle or amplitude.", "circuit", ["qubit"])
     without: str | None = _setting(
@@ -98,15 +105,27 @@ class Settings:
         "identity", _text, "The circuit's first weights: identity or uniform.", "circuit", QUANTUM, "layers")
     frozen: bool = _setting(
         False, _flag, "Keep the circuit at its first weights.", "", QUANTUM, "layers")
+    loss_db: float = _setting(
+        0.0, _size, "Noise, in training and in testing: each layer's loss in dB.", "noise", LIGHT, "layers")
+    efficiency: float = _setting(
+        1.0, _share, "Noise: the chance that a detector registers a photon.", "noise", LIGHT)
+    dark_counts: float = _setting(
+        0.0, _share, "Noise: the mean false counts of a detector in a shot.", "noise", LIGHT)
+    gate_error: float = _setting(
+        0.0, _share, "Noise: the standard deviation of each gate's parameters.", "noise", LIGHT)
+    shots: int | None = _setting(
+        None, whole_number, "Noise: how often the circuit is run for each sample.", "noise", LIGHT)
     hidden: Sequence[int] = _setting(
-        (128, 64, 32), _widths, "The widths of the front end's hidden layers.", "student")
+        (128, 64, 32), partial(_each, whole_number), "The widths of the front end's layers.", "student")
     gain: float | None = _setting(
         None, positive, "What the readout is multiplied by. The default depends on the readout.", "student")
     alpha: float = _setting(
-        defaults.ALPHA, partial(between, low=0, high=1), "The labels' weight; the teacher gets 1 - alpha.",
+        defaults.ALPHA, _share, "The labels' weight; the teacher gets 1 - alpha.",
         "train", needs="teacher")
     temperature: float = _setting(
         defaults.TEMPERATURE, positive, "What the logits are divided by.", "train", needs="teacher")
+    class_weight: str | None = _setting(
+        None, _among("balanced"), "balanced gives a rare class as much weight as a common one.", "train")
     epochs: int = _setting(
         defaults.EPOCHS, whole_number, "Passes over the training set.", "train")
     batch_size: int | None = _setting(
@@ -131,7 +150,7 @@ class Settings:
         refuse_unused({name: value for name, value in vars(self).items() if value != DECLARED[name].default})
 
     def arguments(self, call: str) -> dict[str, Any]:
-        """The settings that go to "data", "circuit", "student" or "train", and that apply."""
+        """The settings that go to "data", "circuit", "noise", "student" or "train", and that apply."""
         idle = unused(vars(self))
         names = [name for name, setting in DECLARED.items() if call in setting.metadata["to"].split()]
         return {
@@ -141,9 +160,18 @@ class Settings:
     def check(self, data: "Dataset | None" = None, teacher: Any = None) -> None:
         """Refuse now what a run would refuse only after others had taken their time."""
         from .augment import check_views
+        from .photonic.noise import NoisyCircuit
 
-        self.circuit()
+        circuit = self.circuit()
+        if noise := self.noise():
+            NoisyCircuit(circuit, noise)  # type: ignore[arg-type]
         check_views(self.augment, data, teacher)
+
+    def noise(self) -> Any:
+        """The circuit's `Noise`, unless it has none."""
+        from .photonic.noise import Noise
+
+        return None if self.control or (noise := Noise(**self.arguments("noise"))) == Noise() else noise
 
     def circuit(self) -> "Circuit":
         """A new circuit of this design."""
@@ -165,13 +193,15 @@ class Settings:
     def build_student(self, data: "Dataset") -> "keras.Model":
         """The untrained student, or its control."""
         from .models import VARIANTS, build_student
+        from .photonic.noise import with_noise
 
         options: dict[str, Any] = self.arguments("student") | {
             "variant": self.student if self.student in VARIANTS else "default"
         }
         if self.control:  # the gain is the readout's, and a control has none
             options |= {"variant": "classical", "gain": None}
-        return build_student(data, self.circuit(), **options)
+        student, noise = build_student(data, self.circuit(), **options), self.noise()
+        return with_noise(student, noise, seed=self.seed) if noise else student
 
 
 DECLARED = {setting.name: setting for setting in fields(Settings)}

@@ -187,7 +187,7 @@ def test_a_run_folder_of_format_1_opens(run, performed, state):
 def test_a_teacher_from_outside_has_no_clean_accuracy_on_our_split(run):
     assert "seen" not in run(QUICK)[1]
     out = run(f"{QUICK} --teacher run/teacher.keras --out other")[1]
-    assert re.search(r"teacher +[\d.]+% +may have seen the test rows", out)
+    assert re.search(r"teacher( +[\d.]+%){2} +may have seen the test rows", out)
     assert pd.read_csv("other/summary.csv").warning.notna().tolist() == [False, False, True]
     np.savez("parts.npz", x_train=X[:60], y_train=CLASSES[Y[:60]], x_test=X[60:], y_test=CLASSES[Y[60:]])
     status, out, _ = run(f"{QUICK} --teacher run/teacher.keras --data parts.npz --out third")
@@ -270,7 +270,7 @@ def test_bad_input_gets_one_line_and_leaves_nothing(run, command, message):
 
 @pytest.mark.parametrize(("errors", "status"), [(["", ""], 0), (["", "ValueError: no"], 1)])
 def test_a_sweep_fails_if_any_run_did(run, monkeypatch, errors, status):
-    def sweep(file, out, scheduler):
+    def sweep(file, out, keep, scheduler):
         assert (file, out, scheduler) == (Path("plan.toml"), Path("run"), None)
         return pd.DataFrame({"error": errors, "warning": ""})
 
@@ -279,3 +279,39 @@ def test_a_sweep_fails_if_any_run_did(run, monkeypatch, errors, status):
         status,
         f"{2 - status} of 2 runs finished. The table is {Path('run/results.csv')}\n",
     )
+
+
+@pytest.mark.slow
+def test_a_table_from_the_command_to_a_prediction(run):
+    table = pd.DataFrame(X, columns=list("abc")).assign(
+        id=range(90), code=["7", "x", "y"] * 30, kind=CLASSES[Y]
+    )
+    table.to_csv("table.csv", index=False)
+    assert run(f"{QUICK} --data table.csv --label kind --ignore id --epochs 10")[0] == 0
+    table.sort_index(axis=1).iloc[:6:3].to_csv(
+        "new.csv", sep=";", decimal=","
+    )  # all its codes look like numbers
+    assert [line.split("\t")[:2] for line in run("predict run/student.keras new.csv")[1].splitlines()] == [
+        ["new.csv:2", CLASSES[0]],
+        ["new.csv:3", CLASSES[0]],
+    ]
+    for odd, message in (
+        (table.drop(columns="b"), "lacks the column(s) ['b']"),
+        (table.assign(code="z"), "'z'"),
+    ):
+        odd.to_csv("new.csv")
+        assert message in run("predict run/student.keras new.csv")[2]
+
+
+@pytest.mark.slow
+def test_a_student_that_always_gives_one_answer_is_no_success(run):
+    y = np.where(np.arange(400) % 20, "well", "ill")
+    np.savez("rare.npz", x=np.ones((400, 1)), y=y)
+    status, out, _ = run(f"{QUICK} --data rare.npz --teacher smoothing")
+    assert status == 0 and re.search(r"with teacher +95.00% +50.00% +no better than the commonest class", out)
+    matrix = pd.read_csv("run/confusion.csv", index_col=[0, 1]).loc["with teacher"]
+    assert matrix.to_dict("index") == {"ill": {"ill": 0, "well": 4}, "well": {"ill": 0, "well": 76}}
+    row = qkd.run_sweep(
+        {"data": "rare.npz", "student": "classical", "teacher": "none", "epochs": 2}, "sweep"
+    ).iloc[0]
+    assert (row.test_balanced_accuracy, row.warning) == (0.5, "no better than the commonest class")

@@ -16,12 +16,17 @@ class Batches:
 
     def __init__(self, data: Dataset, guide: Any, view: Callable | None, size: int, dtype: str) -> None:
         self.x, self.y = np.ascontiguousarray(data.x_train, dtype), data.y_train
-        self.guide, self.view, self.size = guide, view, size
-        self.one_hot = np.eye(len(data.class_names), dtype="float32")
+        self.guide, self.view, self.size, classes = guide, view, size, len(data.class_names)
+        self.one_hot = np.eye(classes + 1, classes, dtype="float32")  # the label −1 gets a row of zeros
         self.depth = int(np.clip(2**21 // (size * self.x[0].size), 1, 128))
-        scores = (self.depth, size, len(self.one_hot))
         x = _aligned((self.depth, size, *self.x.shape[1:]), dtype)
-        self.stack = Batch(x, _aligned(scores), _aligned(scores), _aligned((self.depth,)))
+        widths = classes, guide.logits.shape[1] if guide else classes
+        self.stack = Batch(
+            x,
+            _aligned((self.depth, size, widths[0])),
+            _aligned((self.depth, size, widths[1])),
+            _aligned((self.depth,)),
+        )
 
     def epoch(self, rates: np.ndarray, rng: np.random.Generator) -> Iterator[tuple[Batch, int]]:
         """Stacks of inputs, targets, teacher's logits and rates, and how many of their batches count.

@@ -46,4 +46,6 @@ def _is_from(code: Any, package: str) -> bool:
 
 
 def _is_incidental(name: str) -> bool:
-    return name in ("name", "seed", "initial", "class_names", "pixel_scale") or name.endswith("initializer")
+    return name in ("name", "seed", "initial", "class_names", "pixel_scale", "columns") or name.endswith(
+        "initializer"
+    )

@@ -43,6 +43,7 @@ class Metrics(NamedTuple):
     distillation_loss: Tensor
     train_accuracy: Tensor
     agreement: Tensor
+    labelled: Tensor  # the share of the samples that have a label
 
 
 class Steps:
@@ -76,10 +77,10 @@ class Steps:
         dtype = state.weights.dtype
         with tf.GradientTape() as tape:
             tape.watch(state.weights)
-            logits, others, penalties = self._call(_split(self.model, state.weights), state.others, batch.x)
-            arrays = [tf.cast(array, dtype) for array in (batch.targets, logits, batch.teacher)]
-            loss, *terms = objective(*arrays, **{name: tf.cast(v, dtype) for name, v in settings.items()})
-            loss += sum(tf.cast(tf.reduce_sum(penalty), dtype) for penalty in penalties)
+            outputs, others, penalties = self._call(_split(self.model, state.weights), state.others, batch.x)
+            arrays = [tf.cast(array, dtype) for array in (batch.targets, outputs, batch.teacher)]
+            metrics = objective(*arrays, {name: tf.cast(value, dtype) for name, value in settings.items()})
+            loss = metrics.loss + sum(tf.cast(tf.reduce_sum(penalty), dtype) for penalty in penalties)
         gradient = tf.clip_by_norm(tape.gradient(loss, state.weights, unconnected_gradients="zero"), 1.0)
         state = update(state._replace(others=others), gradient, tf.cast(batch.rate, dtype), optimizer)
 
@@ -87,9 +88,7 @@ class Steps:
             pairs = zip(self.model.trainable_variables, _split(self.model, state.weights))
             weights = [v.constraint(weight) if v.constraint else weight for v, weight in pairs]
             state = state._replace(weights=_join(weights, dtype))
-        guess = tf.argmax(logits, -1)
-        matches = [ops.mean(ops.cast(guess == tf.argmax(z, -1), "float32")) for z in arrays[::2]]
-        return state, Metrics(loss, *terms, *matches)
+        return state, metrics._replace(loss=loss)
 
     def _call(self, weights: list, others: list, x: Tensor) -> tuple[Tensor, list, list]:
         """In training: the logits, `others` afterwards, and the layers' penalties."""

@@ -41,17 +41,19 @@ def distill(
         from .report import as_text, draw
 
         summary = compare(settings, out, draw, overwrite)
-    print(f"\n{as_text(summary)}\n\nThe models, history.csv and learning-curves.png are in {out}")
+    print(
+        f"\n{as_text(summary)}\n\nThe models, history.csv, confusion.csv and learning-curves.png are in {out}"
+    )
 
 
 @app.command()
 def predict(
     model: Annotated[str, Argument(help="A .keras file, or mnist or fashion-mnist for a shipped student.")],
-    inputs: Annotated[list[Path], Argument(help="Images, folders of images, .npy arrays or .npz files.")],
+    inputs: Annotated[list[Path], Argument(help="Images, folders of images, tables, .npy or .npz files.")],
     out: Annotated[Path | None, Option(help="Write a CSV file, in place of printing.")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace that file if it exists.")] = False,
 ) -> None:
-    """Classify new images or arrays, by class name."""
+    """Classify new images or rows, by class name."""
     if out and out.resolve() in [path.resolve() for path in (Path(model), *inputs)]:
         raise ValueError(
             f"{out} is one of the inputs, which not even --overwrite replaces. Choose another --out."
@@ -76,20 +78,18 @@ def predict(
 def sweep(
     file: Annotated[Path, Argument(help="A TOML file: fixed settings at the top, lists under [grid].")],
     out: Annotated[Path, Option(help="The folder for the results.")],
+    keep: Annotated[bool, Option("--keep", help="Store each model and its test predictions.")] = False,
     scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler.")] = None,
 ) -> None:
     """Run a grid of settings, skipping the runs already stored."""
     with _on_interrupt(f"The finished runs are in {out}; run the command again to go on."):
         from .. import run_sweep
 
-        table = run_sweep(file, out, scheduler=scheduler)
+        table = run_sweep(file, out, keep=keep, scheduler=scheduler)
     failed, flagged = (table[column].fillna("").astype(bool).sum() for column in ("error", "warning"))
     print(f"{len(table) - failed} of {len(table)} runs finished. The table is {out / 'results.csv'}")
     if flagged:
-        _say(
-            "Warning",
-            f"In {flagged} run(s) the trace is too low for a real circuit: see the column `warning`.",
-        )
+        _say("Warning", f"{flagged} run(s) are not what they may seem: see the column `warning`.")
     if failed:
         raise ValueError(f"{failed} run(s) failed: see the column `error`.")
 

@@ -17,8 +17,8 @@ def with_settings(command: Callable) -> Callable:
     *parameters, _ = inspect.signature(command).parameters.values()
     for name, setting in DECLARED.items():
         kind, default, students = setting.type, setting.default, setting.metadata["students"]
-        if kind == Sequence[int]:
-            kind, default = list[str], [",".join(map(str, default))]  # type: ignore[arg-type]
+        if isinstance(default, tuple):  # commas between the values, or the option repeated
+            kind, default = list[str], [",".join(map(str, default))]  # type: ignore[assignment]
         only = "" if students == STUDENTS else f" Only for {', '.join(students)}."
         option = typer.Option(f"--{name.replace('_', '-')}", help=setting.metadata["help"] + only)
         if name not in SWEEP_ONLY:
@@ -39,5 +39,7 @@ def read_settings(context: typer.Context, options: dict[str, Any]) -> Settings:
         if DECLARED[name].type == Sequence[int]:
             words = re.findall(r"[^\s,\[\]]+", ",".join(value))
             given[name] = [int(word) if word.isdecimal() else word for word in words]
+        elif isinstance(value, list):
+            given[name] = [word.strip() for word in ",".join(value).split(",")]
     refuse_unused(given)
     return Settings(**given)

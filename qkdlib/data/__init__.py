@@ -1,6 +1,7 @@
 """Data sets: the two built in, and a reader's own."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,13 +10,23 @@ import numpy as np
 import pandas as pd
 
 from .._support.checks import between, whole_number
-from .arrays import MAX_CLASSES, as_inputs, as_labels, check_channels_last, class_name, in_order, table_dtype
+from .arrays import (
+    MAX_CLASSES,
+    NO_LABEL,
+    as_inputs,
+    as_labels,
+    check_channels_last,
+    class_name,
+    table_dtype,
+)
 from .built_in import ASSETS as ASSETS
 from .built_in import BUILT_IN, DEFAULT_TRAIN, read_built_in
+from .columns import Column, describe, encode, named
 from .folders import read_folder
 from .parts import check_unseen, split
-from .pixels import on_one_scale
+from .pixels import common_white, on_one_scale, scaled
 from .readers import read_npz
+from .tables import SUFFIXES, read_labelled
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,9 +35,10 @@ class Dataset:
 
     Inputs are images (n, height, width, channels) in [0, 1], or a table (n, features), raw. They are
     float32, except for a table that float32 would blur, which is float64. Labels are 0 … k − 1, and
-    index `class_names`. The validation part may be empty. `feature_names` are the columns of the
-    DataFrame that a table came from, if it did. `pixel_scale` is the raw pixel value that became 1, and
-    None for a table. `held_out` says that qkdlib split the test part off your samples.
+    index `class_names`; a training label of −1 marks a sample that only a teacher can label. The validation
+    part may be empty. If a table came with names, `columns` say how each was encoded, and `feature_names`
+    name the columns of `x_train`. `pixel_scale` is the raw pixel value that became 1, and None for a table.
+    `held_out` says that qkdlib split the test part off your samples.
     """
 
     x_train: np.ndarray
@@ -39,6 +51,15 @@ class Dataset:
     feature_names: tuple[str, ...] = ()
     pixel_scale: float | None = None
     held_out: bool = False
+    columns: tuple[Column, ...] = ()
+
+    def __post_init__(self) -> None:
+        for part, lowest in ("train", -1), ("val", 0), ("test", 0):
+            x, y = getattr(self, f"x_{part}"), np.asarray(getattr(self, f"y_{part}"))
+            if len(x) != len(y) or (len(y) and not lowest <= y.min() <= y.max() < len(self.class_names)):
+                raise ValueError(
+                    f"y_{part} must hold a class's number for each of x_{part}. Use from_arrays."
+                )
 
     @classmethod
     def from_arrays(
@@ -53,78 +74,114 @@ class Dataset:
         test_size: float | None = None,
         val_size: float = 0.0,
         seed: int | None = None,
+        class_names: Sequence[Any] | None = None,
     ) -> "Dataset":
         """A data set from arrays, lists, DataFrames or Series.
 
         Args:
             x: A table (n, features) on any scale, or images (n, height, width[, channels]). Pixels
                 in [0, 1] are kept; others are divided by the first of 255, 1,023, 4,095, 16,383
-                and 65,535 that no pixel of any part exceeds.
+                and 65,535 that no pixel of any part exceeds. In a table, text becomes a column of 0 and 1
+                for each category, and a date becomes seconds. A gap among numbers gets the training rows'
+                mean, and a further column marks it.
             y: Strings or whole numbers, as a list or a column, or one-hot rows: 2 to 100 classes,
                 which are numbered in sorted order (a one-hot DataFrame keeps its columns' order).
+                −1 is no class: it marks a sample without a label. None marks them all.
             x_test, y_test: The test set, which must not repeat the training set. Without one,
                 `test_size` of each class is split off: a fifth, unless given.
             x_val, y_val: The validation set. Without one, `val_size` of each class is split off:
                 none unless you ask, so ask if you will choose among settings.
             seed: Fixes the split, which shuffles the rows: 0, unless given. With no split they keep
                 their order.
+            class_names: The classes in your order, which you must give if there are no labels.
 
         >>> data = Dataset.from_arrays(np.arange(20).reshape(10, 2), ["dog", "cat"] * 5)
         >>> data.class_names, data.x_train.shape, sorted(data.y_test.tolist())
         (('cat', 'dog'), (8, 2), [0, 1])
         """
-        columns = list(x.columns) if isinstance(x, pd.DataFrame) else []
         inputs, labels, shares = {}, {}, {}
-        inputs["train"], labels["train"] = _pair(x, y, "", columns)
+        inputs["train"], labels["train"] = _pair(x, np.full(len(x), -1) if y is None else y, "")
         for part, given, share in ("test", (x_test, y_test), test_size), ("val", (x_val, y_val), val_size):
             if (given[0] is None) != (given[1] is None):
                 raise ValueError(f"Give both x_{part} and y_{part}, or neither.")
             if given[0] is not None:
                 if share:
                     raise ValueError(f"{part}_size has no effect when you give x_{part}. Leave one out.")
-                inputs[part], labels[part] = _pair(*given, f"_{part}", columns)
-                if (shape := inputs[part].shape[1:]) != (expected := inputs["train"].shape[1:]):
-                    raise ValueError(f"x_{part} has samples of shape {shape}; x has {expected}.")
+                inputs[part], labels[part] = _pair(*given, f"_{part}")
             elif size := between(f"{part}_size", 0.2 * (part == "test") if share is None else share, 0, 0.9):
                 shares[part] = size
             elif part == "test":
                 raise ValueError("test_size must be above 0, unless you give x_test and y_test.")
-        names, scale = _classes(y, labels["train"]), None
-        if inputs["train"].ndim == 2:
-            dtype = table_dtype(list(inputs.values()))
-            inputs = {part: np.asarray(table, dtype) for part, table in inputs.items()}
-        else:
-            check_channels_last("x", inputs["train"].shape)
-            inputs, scale = on_one_scale(inputs)
-        for part in list(inputs)[1:]:
-            if unknown := sorted(set(labels[part]) - set(names)):
-                raise ValueError(f"y_{part} has classes that the training set lacks: {unknown[:5]}.")
-            check_unseen(inputs["train"], inputs[part], part)
-        if shares:
-            rng = np.random.default_rng(0 if seed is None else whole_number("seed", seed, 0))
-            rows = split(labels["train"], shares, rng)
-            inputs |= {part: inputs["train"][rows[part]] for part in rows}
-            labels |= {part: labels["train"][rows[part]] for part in rows}
-        elif seed is not None:
+        if seed is not None and not shares:
             raise ValueError("seed has no effect when nothing is split off. Leave it out.")
+        names, rng = (
+            _classes(y, labels, class_names),
+            np.random.default_rng(whole_number("seed", seed or 0, 0)),
+        )
+        rows = split(labels["train"], shares, rng) if shares else {}
+        inputs, facts = _as_numbers(inputs, rows.get("train", slice(None)), isinstance(x, pd.DataFrame))
+        for part in list(inputs)[1:]:
+            check_unseen(inputs["train"], inputs[part], part)
+        numbers = {part: each.set_categories(names).codes.astype("int64") for part, each in labels.items()}
+        inputs |= {part: inputs["train"][rows[part]] for part in rows}
+        numbers |= {part: numbers["train"][rows[part]] for part in rows}
         arrays: list[Any] = []
         for part in "train", "val", "test":
-            classes = pd.Index(names).get_indexer(labels.get(part, [])).astype("int64")
-            arrays += [inputs.get(part, inputs["train"][:0].copy()), classes]
-        return cls(*arrays, names, tuple(map(str, columns)), scale, "test" in shares)  # type: ignore[call-arg, arg-type]
+            arrays += [inputs.get(part, inputs["train"][:0].copy()), numbers.get(part, np.zeros(0, "int64"))]
+        return cls(*arrays, names, held_out="test" in shares, **facts)  # type: ignore[call-arg, arg-type, misc]
+
+    def first(self, n_train: int) -> "Dataset":
+        """The same data with only the first so many training samples."""
+        if whole_number("n_train", n_train) > len(self.x_train):
+            raise ValueError(
+                f"n_train is {n_train:,}, but there are only {len(self.x_train):,} training samples."
+            )
+        if lost := [
+            self.class_names[k] for k in np.setdiff1d(self.y_train, self.y_train[:n_train]) if k >= 0
+        ]:
+            raise ValueError(
+                f"The first {n_train} samples lack the classes {lost[:5]}. Raise n_train, or shuffle."
+            )
+        return replace(self, x_train=self.x_train[:n_train].copy(), y_train=self.y_train[:n_train])
+
+    def labelled(self) -> "Dataset":
+        """The same data without the training samples that have no label."""
+        known = self.y_train >= 0
+        return (
+            self if known.all() else replace(self, x_train=self.x_train[known], y_train=self.y_train[known])
+        )
+
+    def with_unlabelled(self, x: Any) -> "Dataset":
+        """The same data with more training samples, which have no label. They are read as the others were."""
+        if isinstance(x, pd.DataFrame) and self.columns:
+            x = encode(self.columns, x, str(self.x_train.dtype), "unlabelled")
+        x = as_inputs(x, "unlabelled")
+        if x.shape[1:] != self.x_train.shape[1:]:
+            raise ValueError(
+                f"unlabelled has samples of shape {x.shape[1:]}; the data's are {self.x_train.shape[1:]}."
+            )
+        x = scaled(x, common_white(x, self.pixel_scale, "unlabelled")) if x.ndim == 4 else x
+        x_train = np.concatenate([self.x_train, x], dtype=self.x_train.dtype)
+        return replace(self, x_train=x_train, y_train=np.append(self.y_train, np.full(len(x), -1)))
 
     def __repr__(self) -> str:
         sizes = f"train={len(self.x_train)}, val={len(self.x_val)}, test={len(self.x_test)}"
+        sizes += f", unlabelled={count}" if (count := np.sum(self.y_train < 0)) else ""
         return f"Dataset({sizes}, shape={self.x_train.shape[1:]}, classes={len(self.class_names)})"
 
 
 def load_data(
-    name: str | Path = "mnist", n_train: int | None = None, *, image_size: int | tuple[int, int] | None = None
+    name: str | Path = "mnist",
+    n_train: int | None = None,
+    *,
+    image_size: int | tuple[int, int] | None = None,
+    label: str | None = None,
+    ignore: Sequence[str] = (),
 ) -> Dataset:
     """A built-in data set, or your own from a path.
 
     Args:
-        name: "mnist", "fashion-mnist", or the path of
+        name: "mnist", "fashion-mnist", or the path of a CSV, TSV or Excel table;
             an `.npz` with `x` and `y`, or `x_train`, `y_train` and perhaps `_val` and `_test` pairs;
             a folder of IDX files named as MNIST's, KMNIST's or EMNIST's are, gzipped or not; or
             a folder of images with a subfolder for each class, or `train/`, `val/` and `test/` such folders.
@@ -136,6 +193,8 @@ def load_data(
             `$QKDLIB_DATA/<name>/` if that variable is set, and otherwise downloaded.
         image_size: The side, or (height, width), that a folder's images are stretched to. The
             default is their commonest size, shrunk to at most 64 pixels a side.
+        label: The column of a table that has the classes.
+        ignore: Columns of a table to leave out, such as an identifier.
 
     >>> load_data("fashion-mnist", n_train=600)
     Dataset(train=600, val=2000, test=10000, shape=(28, 28, 1), classes=10)
@@ -147,6 +206,9 @@ def load_data(
             f"There is no data set {str(name)!r}. Give {', '.join(BUILT_IN)}, or a path that exists."
         )
     scale, note = None, ""
+    is_table = not built_in and path.is_file() and path.suffix.lower() in SUFFIXES
+    if (label is not None or ignore) and not is_table:
+        raise ValueError("label and ignore are only for a CSV, TSV or Excel table. Leave them out.")
     if not built_in and path.is_dir():
         arrays, scale, note = read_folder(path, image_size)
     elif image_size is not None:
@@ -156,9 +218,16 @@ def load_data(
         return Dataset(*parts, BUILT_IN[str(name)], pixel_scale=255.0)  # type: ignore[call-arg, arg-type, misc]
     elif path.suffix.lower() == ".npz":
         arrays = read_npz(path)
+    elif is_table:
+        arrays = dict(
+            zip(
+                ["x_train", "y_train"],
+                read_labelled(path, label, [ignore] if isinstance(ignore, str) else ignore),
+            )
+        )
     else:
         raise ValueError(
-            f"{path} is not an .npz file or a folder. Read it yourself, and use Dataset.from_arrays."
+            f"{path} is no folder, .npz, .csv, .tsv or .xlsx. Save it as one, or use Dataset.from_arrays."
         )
     if "x_train" not in arrays or "y_train" not in arrays:
         raise ValueError(
@@ -166,20 +235,16 @@ def load_data(
         )
     rest: dict[str, Any] = {key: array for key, array in arrays.items() if not key.endswith("train")}
     data = Dataset.from_arrays(arrays["x_train"], arrays["y_train"], **rest)
-    data = data if n_train is None else _first(data, n_train)
+    data = data if n_train is None else data.first(n_train)
     if note:
         warnings.warn(note, stacklevel=2)
     return replace(data, pixel_scale=scale or data.pixel_scale)
 
 
-def _pair(x: Any, y: Any, suffix: str, columns: list) -> tuple[np.ndarray, np.ndarray]:
-    if columns and isinstance(x, pd.DataFrame) and list(x.columns) != columns:
-        if odd := set(x.columns) ^ set(columns):
-            raise ValueError(
-                f"x and x{suffix} must have the same columns; only one has {sorted(map(str, odd))}."
-            )
-        x = x[columns]
-    inputs, labels = as_inputs(x, f"x{suffix}"), as_labels(y, f"y{suffix}")
+def _pair(x: Any, y: Any, suffix: str) -> tuple[Any, pd.Categorical]:
+    """A table with names, text or gaps stays a DataFrame for now, and anything else becomes an array."""
+    labels = as_labels(y, f"y{suffix}")
+    inputs = named(pd.DataFrame(x), f"x{suffix}") if _needs_columns(x) else as_inputs(x, f"x{suffix}")
     if len(inputs) != len(labels):
         raise ValueError(f"x{suffix} has {len(inputs)} samples, but y{suffix} has {len(labels)} labels.")
     if all(isinstance(each, pd.Series | pd.DataFrame) for each in (x, y)) and not x.index.equals(y.index):
@@ -190,26 +255,71 @@ def _pair(x: Any, y: Any, suffix: str, columns: list) -> tuple[np.ndarray, np.nd
     return inputs, labels
 
 
-def _classes(y: Any, labels: np.ndarray) -> tuple[str, ...]:
-    names = in_order(labels)
-    if isinstance(y, pd.DataFrame) and y.shape[1] > 1:
+def _needs_columns(x: Any) -> bool:
+    if isinstance(x, pd.DataFrame):
+        return True
+    if isinstance(x, list) and len({len(row) if isinstance(row, list | tuple) else 0 for row in x}) == 1:
+        x = np.asarray(x) if np.ndim(x[0]) < 2 else x
+    if not (isinstance(x, np.ndarray | pd.Series) and x.ndim in (1, 2) and x.size):
+        return False
+    if x.dtype.kind not in "biuf":
+        return x.dtype.kind != "c" and not np.ndim(next(iter(np.ravel(x))))
+    return bool(pd.isna(x).any()) or max(-float(x.min()), float(x.max())) >= 2**53
+
+
+def _as_numbers(inputs: dict[str, Any], training: Any, has_names: bool) -> tuple[dict[str, np.ndarray], dict]:
+    """Every part on one scale, or in one encoding; and the fields of the `Dataset` that say which."""
+    first = inputs["train"]
+    for part, x in inputs.items():
+        if has_names and isinstance(x, pd.DataFrame) and (odd := set(x) ^ set(first)):
+            raise ValueError(f"x and x_{part} must have the same columns; only one has {sorted(odd)}.")
+        if x.shape[1:] != first.shape[1:]:
+            raise ValueError(f"x_{part} has samples of shape {x.shape[1:]}; x has {first.shape[1:]}.")
+    if first.ndim > 2:
+        check_channels_last("x", first.shape)
+        inputs, scale = on_one_scale(inputs)
+        return inputs, {"pixel_scale": scale}
+    if not any(isinstance(x, pd.DataFrame) for x in inputs.values()):
+        dtype = table_dtype(list(inputs.values()))
+        return {part: np.asarray(table, dtype) for part, table in inputs.items()}, {}
+    names = list(first) if has_names else list(map(str, range(first.shape[1])))
+    frames = {
+        part: x if has_names and isinstance(x, pd.DataFrame) else pd.DataFrame(x).set_axis(names, axis=1)
+        for part, x in inputs.items()
+    }
+    columns, dtype = describe(list(frames.values()), training)
+    features = tuple(feature for column in columns for feature in column.features)
+    encoded = {part: encode(columns, frame, dtype) for part, frame in frames.items()}
+    return encoded, {"columns": columns, "feature_names": features}
+
+
+def _classes(y: Any, labels: dict[str, pd.Categorical], given: Sequence[Any] | None) -> tuple[str, ...]:
+    found = {
+        part: [name for name in each.categories if part != "train" or name != NO_LABEL]
+        for part, each in labels.items()
+    }
+    names = tuple(found["train"] or found.get("test", []))
+    if given is not None:
+        names = tuple(dict.fromkeys(class_name(name, "class_names") for name in given))
+    elif isinstance(y, pd.DataFrame) and y.shape[1] > 1:
         names = tuple(name for name in map(class_name, y.columns) if name in names)
-    if len(names) == 1:
-        raise ValueError(f"The labels have only one class, {names[0]!r}. A classifier needs at least two.")
+    marked = int(np.sum(labels["train"] == NO_LABEL)) if y is not None else 0
+    rename = f" A label of {NO_LABEL} marks a sample as unlabelled; if it is a class, give it another name."
+    if len(names) < 2:
+        problem = (
+            f"only one class, {names[0]!r}. A classifier needs two" if names else "no class. Give class_names"
+        )
+        raise ValueError(f"The labels have {problem}.{rename * bool(marked)}")
     if len(names) > MAX_CLASSES:
         raise ValueError(
             f"The labels have {len(names)} classes; the limit is {MAX_CLASSES}. Merge or drop some."
         )
+    for part, own in found.items():
+        if unknown := sorted(set(own) - set(names) | {NO_LABEL} & {*own, *names}):
+            source = "the training set" if given is None else "class_names"
+            raise ValueError(
+                f"y_{part} has classes that {source} lacks: {unknown[:5]}.{rename * (NO_LABEL in unknown)}"
+            )
+    if marked:
+        warnings.warn(f"{marked:,} samples are left for a teacher to label.{rename}", stacklevel=3)
     return names
-
-
-def _first(data: Dataset, n_train: int) -> Dataset:
-    if n_train > len(data.x_train):
-        raise ValueError(
-            f"n_train is {n_train:,}, but there are only {len(data.x_train):,} training samples."
-        )
-    if lost := [name for k, name in enumerate(data.class_names) if k not in data.y_train[:n_train]]:
-        raise ValueError(
-            f"The first {n_train} samples lack the classes {lost[:5]}. Raise n_train, or shuffle."
-        )
-    return replace(data, x_train=data.x_train[:n_train].copy(), y_train=data.y_train[:n_train])

@@ -15,6 +15,7 @@ PARTS |= {"val": "val", "valid": "val", "validation": "val", "dev": "val"}
 MAX_VALUES = 10**9  # in one array: 4 GB as float32
 MAX_SAMPLE_VALUES = 2**20  # in one sample: the student's first layer has 128 weights for each
 MAX_CLASSES = 100
+NO_LABEL = "-1"  # as in scikit-learn
 
 
 def check_size(name: str, shape: Sequence[int]) -> None:
@@ -56,13 +57,6 @@ def as_inputs(values: Any, name: str = "x") -> np.ndarray:
         with np.errstate(over="ignore"):
             row = np.argmin(np.isfinite(array.astype("float32")).reshape(len(array), -1).all(1))
         raise ValueError(f"{name} has NaN or infinite values, first in row {row}. Fill them in or drop them.")
-    if array.ndim == 2 and max(-low, high) >= 2**53:
-        exact = pd.DataFrame(values, dtype=object).nunique()
-        if lost := list(exact.index[exact > pd.DataFrame(array, dtype="float64").nunique().to_numpy()]):
-            raise ValueError(
-                f"Even float64 cannot tell apart the whole numbers in columns {lost} of {name}. "
-                "Subtract each one's smallest value, or drop it."
-            )
     return array
 
 
@@ -91,13 +85,17 @@ def table_dtype(tables: Sequence[np.ndarray]) -> str:
     return "float32"
 
 
-def as_labels(values: Any, name: str = "y") -> np.ndarray:
+def as_labels(values: Any, name: str = "y") -> pd.Categorical:
     """The name of each sample's class, from a list, a column, or one-hot rows.
 
     >>> as_labels([[7.0], [3.0]]).tolist(), as_labels([[0, 1], [1, 0]]).tolist()
     (['7', '3'], ['1', '0'])
     """
-    array = values if isinstance(values, np.ndarray) else np.asarray(values, object)
+    array = (
+        values
+        if isinstance(values, np.ndarray)
+        else np.asarray(values, None if hasattr(values, "dtype") else object)
+    )
     if not array.size:
         raise ValueError(f"{name} is empty.")
     if np.ma.is_masked(array) or pd.isna(array).any():
@@ -109,13 +107,15 @@ def as_labels(values: Any, name: str = "y") -> np.ndarray:
         array = np.asarray(getattr(values, "columns", range(array.shape[1])))[hot.argmax(1)]
     if array.shape[1:] not in ((), (1,)) or not array.ndim or not np.isscalar(array.flat[0]):
         raise ValueError(f"{name} must hold one label for each sample; got shape {array.shape}.")
-    codes, distinct = pd.factorize(array.ravel().astype(object))
+    codes, distinct = pd.factorize(
+        array.ravel() if array.dtype.kind in "biu" else array.ravel().astype(object)
+    )
     names = [class_name(label, name) for label in distinct]
     if blank := [label for label in names if label.strip().lower() in ("", "nan", "<na>")]:
         raise ValueError(f"{name} has missing labels, written {blank[0]!r}. Drop those samples.")
     if len({label.strip() for label in names}) < len(set(names)):
         raise ValueError(f"{name} has labels that differ only in the spaces around them. Strip those.")
-    return np.array(names, object)[codes]
+    return pd.Categorical(names, in_order(names))[codes]
 
 
 def class_name(label: Any, name: str = "y") -> str:
@@ -143,12 +143,6 @@ def _numbers(values: Any, name: str) -> np.ndarray:
         check_inputs_size(name, values.shape)
     elif isinstance(values, list | tuple) and values:
         check_inputs_size(name, (len(values), *np.asarray(values[0], object).shape))
-    if isinstance(values, pd.DataFrame):
-        if text := [column for column, kind in values.dtypes.items() if kind.kind not in "biuf"]:
-            raise ValueError(
-                f"{name} has columns that are not numbers: {text}. Drop them, or use pd.get_dummies."
-            )
-        return values.to_numpy("float64", na_value=np.nan)
     if np.ma.isMaskedArray(values) and np.ma.is_masked(values):
         raise ValueError(f"{name} has masked values. Fill them in or drop them.")
     if hasattr(values, "toarray"):  # a sparse matrix

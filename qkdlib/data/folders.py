@@ -75,7 +75,7 @@ def files_in(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
         elif not (
             (run and RUN.fullmatch(path.name))
             or (sweep and SWEEP.fullmatch(path.name))
-            or (folder.name == "runs" and path.suffix == ".json")
+            or (folder.name == "runs" and path.suffix in (".json", ".keras", ".csv"))
         ):
             yield path
 

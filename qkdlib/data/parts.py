@@ -3,29 +3,27 @@
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 
-from .arrays import Arrays, in_order
+from .arrays import NO_LABEL, Arrays
 
 
-def split(labels: np.ndarray, shares: dict[str, float], rng: np.random.Generator) -> Arrays:
+def split(labels: pd.Categorical, shares: dict[str, float], rng: np.random.Generator) -> Arrays:
     """The rows of each part: its share of every class, and at least one. Training gets the rest."""
-    part, place = np.full(len(labels), "train"), np.zeros(len(labels))
-    for name in in_order(labels):
+    part, place = np.zeros(len(labels), "int8"), np.zeros(len(labels))
+    for name in labels.categories:
         rows = rng.permutation(np.flatnonzero(labels == name))
-        held = [key for key, share in shares.items() for _ in range(max(1, round(share * len(rows))))]
-        if len(held) >= len(rows):
+        sizes = [0 if name == NO_LABEL else max(1, round(share * len(rows))) for share in shares.values()]
+        if (held := sum(sizes)) >= len(rows):
             raise ValueError(
-                f"Class {name!r} has {len(rows)} sample(s), too few to hold {len(held)} out and still train. "
+                f"Class {name!r} has {len(rows)} sample(s), too few to hold {held} out and still train. "
                 "Add samples, drop the class, or give a test set."
             )
-        part[rows[: len(held)]] = held
-        for group in (
-            rows[: len(held)],
-            rows[len(held) :],
-        ):  # spread evenly, so that any first n are stratified
+        part[rows[:held]] = np.repeat(range(1, len(shares) + 1), sizes)
+        for group in rows[:held], rows[held:]:  # spread evenly, so that any first n are stratified
             place[group] = (np.arange(len(group)) + rng.random(len(group))) / len(group)
     order = np.argsort(place)
-    return {key: order[part[order] == key] for key in ("train", *shares)}
+    return {key: order[part[order] == k] for k, key in enumerate(["train", *shares])}
 
 
 def check_unseen(x_train: np.ndarray, x: np.ndarray, name: str = "test") -> None:

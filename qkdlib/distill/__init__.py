@@ -1,9 +1,14 @@
 """Train a model, with or without a teacher."""
 
 import math
+import tempfile
 import time
 import warnings
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,18 +18,18 @@ from .. import defaults
 from .._compiled.batches import Batches
 from .._compiled.steps import Metrics, Steps, assign, initial_state, shared_steps
 from .._support.checks import between, one_of, positive, whole_number
-from .._support.memory import COMPILER_BYTES, fits_in_memory
 from .._support.progress import progress_bar
 from ..augment import Augmentation, augmentation, check_views
 from ..backend import NAME, keras, tf
-from ..circuit import TruncationWarning, circuits_in
+from ..circuit import TruncationWarning
 from ..data import Dataset
-from ..data.arrays import table_dtype
-from ..inference import predict_quietly
-from ..models.saving import class_names_of
 from ..photonic.trace import leak_message
-from ..teachers import prepare_teacher
-from .loss import loss_terms
+from ..teachers import Teacher, prepare_teacher
+from .callbacks import check_monitors, logs_of, running
+from .checks import check_hooks, check_model, input_dtype, require_memory
+from .evaluation import evaluate
+from .features import WithFeatures, with_features
+from .objective import class_weights, objective
 
 OPTIMIZERS = ("adam", "sgd")
 COLUMNS = [
@@ -36,7 +41,14 @@ COLUMNS = [
     "distillation_loss",
     "agreement",
     "trace",
+    "val_balanced_accuracy",
+    "test_balanced_accuracy",
+    "loss",
+    "val_loss",
 ]
+
+interrupted: "Run | None" = None
+"""What the last `train` that was interrupted had finished."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,26 +58,35 @@ class Run:
     Attributes:
         model: The trained model itself.
         history: One row per epoch. `train_accuracy`, `student_loss` (the cross-entropy),
-            `distillation_loss` (τ²·KL) and `agreement` (with the teacher's top class) are means over
-            that epoch's batches. `val_accuracy`, `test_accuracy` and `trace` (the mean on the test
-            set) are measured at its end. What does not apply is NaN.
+            `distillation_loss` (τ²·KL), `agreement` (with the teacher's top class) and `loss` (all that
+            is minimised) are means over that epoch's batches. The accuracies on the validation and test
+            sets, plain and balanced (the mean over the classes), `val_loss` (the cross-entropy) and `trace`
+            (the mean on the test set) are measured at its end. What does not apply is NaN.
         seconds: How long training took, compiling included.
+        final: Those measurements for the weights that the model ends with. They are the last epoch's,
+            unless a callback restored others.
     """
 
     model: keras.Model
     history: pd.DataFrame
     seconds: float
+    final: Mapping[str, float] | None = None
 
     @property
     def test_accuracy(self) -> float:
-        """The accuracy after the last epoch, in [0, 1]. It warns if the trace has collapsed."""
+        """The accuracy at the end, in [0, 1]. It warns if the trace has collapsed."""
         if self.leaks:
             warnings.warn(leak_message(self.trace), TruncationWarning, stacklevel=2)
         return self._last("test_accuracy")
 
     @property
+    def balanced_accuracy(self) -> float:
+        """The share of a class's test samples that is right, averaged over the classes."""
+        return self._last("test_balanced_accuracy")
+
+    @property
     def val_accuracy(self) -> float:
-        """The same on the validation set, or NaN if there is none."""
+        """The accuracy on the validation set, or NaN if there is none."""
         return self._last("val_accuracy")
 
     @property
@@ -79,7 +100,8 @@ class Run:
         return self.trace < defaults.TRUSTED_TRACE
 
     def _last(self, column: str) -> float:
-        return float(self.history[column].iloc[-1]) if len(self.history) else math.nan
+        last = self.final or (self.history.iloc[-1] if len(self.history) else {})
+        return float(last.get(column, math.nan))
 
     def __repr__(self) -> str:
         trace = "" if math.isnan(self.trace) else f", trace={self.trace:.4f}"
@@ -101,6 +123,12 @@ def train(
     learning_rate: float = defaults.LEARNING_RATE,
     optimizer: str = "adam",
     augment: str | Augmentation | None = None,
+    loss: Callable | None = None,
+    class_weight: str | Mapping[Any, float] | None = None,
+    unlabelled: Any = None,
+    features: tuple[keras.Layer, Any] | None = None,
+    feature_weight: float = 1.0,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
     evaluate_every: int = 1,
     seed: int = 0,
     progress: bool = True,
@@ -109,7 +137,8 @@ def train(
 
     The learning rate warms up and then decays along a cosine, and the gradient's norm is clipped
     at 1. If training is interrupted, the model keeps the weights of its last finished epoch, and
-    ``model.history.history`` holds the history up to there, as it does after Keras' `fit`.
+    ``model.history.history`` holds the history up to there, as it does after Keras' `fit`. The `Run` is then
+    `qkdlib.distill.interrupted`, and the exception names a temporary folder that has both as files.
 
     Args:
         model: A student, a teacher, or a model of your own.
@@ -117,7 +146,7 @@ def train(
         teacher: A Keras model, a PyTorch module, a scikit-learn classifier, a function from a batch
             of inputs to logits, an array of logits for `data.x_train`, or the path of a `.keras` or
             `.npy` file. It runs once. Without one, the loss is the cross-entropy alone.
-        alpha: The weight of the labels; the teacher gets 1 − alpha.
+        alpha: The weight of the labels; the teacher gets 1 − alpha. At 0, no labels are needed.
         temperature: What both sets of logits are divided by.
         epochs: Passes over the training set.
         batch_size: 64 unless given, or down to 8 for a small data set.
@@ -125,7 +154,22 @@ def train(
         optimizer: "adam" or "sgd".
         augment: "shift", "mixup", "shift+mixup", or a function like those in `qkdlib.augment`. The
             teacher then sees every view, so it cannot be an array.
-        evaluate_every: Measure on the validation and test sets every so many epochs, and at the end.
+        loss: ``loss(targets, student_logits, teacher_logits)``, in `keras.ops`, gives one value for each
+            sample, in place of the usual loss. Targets are one-hot, blended by mixup, or zeros where there
+            is no label. Without a teacher, its logits are None.
+        class_weight: What each sample's loss is multiplied by: a dict by class, or "balanced", with which
+            all the classes weigh the same.
+        unlabelled: More inputs, for the teacher alone to label. Without a teacher, the data's own
+            unlabelled samples are left out.
+        features: A layer of the model, and the features that it should match: a layer of a Keras teacher, a
+            function of the inputs, or an array for `data.x_train`. A linear map from one to the other is
+            trained too, and then dropped.
+        feature_weight: The weight in the loss of that map's mean squared error, as a share of the
+            features' variance.
+        callbacks: Keras callbacks, such as EarlyStopping, ModelCheckpoint or TensorBoard. They are called
+            after each epoch, with its row of the history.
+        evaluate_every: Measure on the validation and test sets every so many epochs, and at the end;
+            with callbacks, after every epoch.
         seed: Fixes the order of the samples and the views.
         progress: Whether to show a progress bar.
     """
@@ -135,107 +179,130 @@ def train(
             f"train needs TensorFlow, but KERAS_BACKEND is {NAME!r}. Unset it; or train with model.fit, or "
             "with a loop of your own, and distillation_loss."
         )
-    settings = {"alpha": between("alpha", alpha, 0, 1), "temperature": positive("temperature", temperature)}
+    settings: dict[str, Any] = {
+        "alpha": between("alpha", alpha, 0, 1) if teacher is not None else 1.0,
+        "temperature": positive("temperature", temperature),
+    }
     epochs, evaluate_every = whole_number("epochs", epochs), whole_number("evaluate_every", evaluate_every)
-    samples = len(data.x_train)
-    size = defaults.batch_size(samples) if batch_size is None else whole_number("batch_size", batch_size)
-    size = min(size, samples)
-    rates = _schedule(positive("learning_rate", learning_rate), epochs, math.ceil(samples / size))
-    one_of("optimizer", optimizer, OPTIMIZERS)
-    view = None if augment is None else augmentation(augment)
-    rng = np.random.default_rng(whole_number("seed", seed, 0))
-    _check_model(model, data)
-    steps = shared_steps(model) or Steps(model)
-    _require_memory(steps, data, size)
-    guide = None if teacher is None else prepare_teacher(teacher, data)
+    peak, optimizer = positive("learning_rate", learning_rate), one_of("optimizer", optimizer, OPTIMIZERS)
+    view, rng = (
+        None if augment is None else augmentation(augment),
+        np.random.default_rng(whole_number("seed", seed, 0)),
+    )
+    callbacks = [callbacks] if isinstance(callbacks, keras.callbacks.Callback) else list(callbacks or ())
+    check_hooks(teacher, between("alpha", alpha, 0, 1), loss, unlabelled, features, feature_weight)
+    check_model(model, data)
+    data, guide = _lessons(data, teacher, unlabelled, settings["alpha"] if loss is None else 0)
+    if class_weight is not None:
+        settings["class_weight"] = class_weights(class_weight, data)
+    trained, goal = model, objective
+    if features and guide:
+        settings["feature_weight"], guide = feature_weight, with_features(guide, teacher, features[1], data)
+        trained = WithFeatures(model, features[0], guide.logits.shape[1] - len(data.class_names), seed)
+        trained(data.x_train[:2])
+    if loss:
+        goal = partial(
+            objective, own=loss if guide else lambda targets, logits, _: loss(targets, logits, None)
+        )
     check_views(augment, data, guide)
-    if not guide:
-        settings["alpha"] = 1.0
 
-    dtype = "float64" if _input_dtype(model) == "float64" else "float32"
-    state, batches = initial_state(model), Batches(data, guide, view, size, dtype)
-    recipe = loss_terms, {name: tf.constant(value) for name, value in settings.items()}, optimizer
+    samples = len(data.x_train)
+    size = min(
+        samples,
+        defaults.batch_size(samples) if batch_size is None else whole_number("batch_size", batch_size),
+    )
+    # A compiled step would keep the values that a function of the caller's read when it was first run.
+    steps = (None if loss else shared_steps(trained)) or Steps(trained)
+    require_memory(steps, data, size)
+    batches = Batches(data, guide, view, size, "float64" if input_dtype(model) == "float64" else "float32")
+    recipe = goal, {name: tf.constant(value, "float32") for name, value in settings.items()}, optimizer
+    rates, state = _schedule(peak, epochs, math.ceil(samples / size)), initial_state(trained)
     model.history = keras.callbacks.History()
     model.history.history.update({column: [] for column in COLUMNS})
-    with progress_bar(epochs, "epoch", progress) as bar:
-        for epoch, epoch_rates in enumerate(rates, start=1):
-            totals = 0
-            for stack, count in batches.epoch(epoch_rates, rng):
-                state, sums = steps.fit(state, stack, tf.constant(count), *recipe)
-                totals += sums.numpy()
-            means = Metrics(*np.divide(totals, len(epoch_rates)).tolist())
-            if not (np.isfinite(means.loss) and np.isfinite(state.weights).all()):
-                raise FloatingPointError(
-                    f"The loss stopped being finite in epoch {epoch}; the model keeps its weights from "
-                    "before it. Lower learning_rate, and check the scale of the inputs and the logits."
-                )
-            assign(model, state)
-            row = dict.fromkeys(COLUMNS, math.nan)
-            row.update(epoch=epoch, train_accuracy=means.train_accuracy, student_loss=means.student_loss)
-            if guide:
-                row.update(distillation_loss=means.distillation_loss, agreement=means.agreement)
-            try:
-                if epoch % evaluate_every == 0 or epoch == epochs:
-                    row.update(_evaluate(model, data))
-                    bar.set_postfix_str(f"test accuracy {row['test_accuracy']:.1%}", refresh=False)
-            finally:  # an interrupt must leave the history in step with the weights
-                for column, value in row.items():
-                    model.history.history[column].append(value)
-            bar.update()
-    run = Run(model, pd.DataFrame(dict(model.history.history)), time.perf_counter() - began)
+
+    def so_far(final: dict[str, float] | None = None) -> Run:
+        return Run(model, pd.DataFrame(dict(model.history.history)), time.perf_counter() - began, final)
+
+    try:
+        with progress_bar(epochs, "epoch", progress) as bar, running(callbacks, model, *rates.shape) as hooks:
+            for epoch, epoch_rates in enumerate(rates, start=1):
+                hooks.on_epoch_begin(epoch - 1)
+                if callbacks:  # they may have changed the weights
+                    state = initial_state(trained)._replace(
+                        mean=state.mean, square=state.square, time=state.time
+                    )
+                totals = 0
+                for stack, count in batches.epoch(epoch_rates, rng):
+                    state, sums = steps.fit(state, stack, tf.constant(count), *recipe)
+                    totals += sums.numpy()
+                row = _row(epoch, Metrics(*np.divide(totals, len(epoch_rates)).tolist()), bool(guide))
+                if not (np.isfinite(row["loss"]) and np.isfinite(state.weights).all()):
+                    raise FloatingPointError(
+                        f"The loss stopped being finite in epoch {epoch}; the model keeps its weights from "
+                        "before it. Lower learning_rate, and check the scale of the inputs and the logits."
+                    )
+                assign(trained, state)
+                try:
+                    if callbacks or epoch % evaluate_every == 0 or epoch == epochs:
+                        row.update(evaluate(model, data))
+                        bar.set_postfix_str(f"test accuracy {row['test_accuracy']:.1%}", refresh=False)
+                finally:  # an interrupt must leave the history in step with the weights
+                    for column, value in row.items():
+                        model.history.history[column].append(value)
+                bar.update()
+                check_monitors(callbacks, logs := logs_of(row))
+                hooks.on_epoch_end(epoch - 1, logs)
+                if model.stop_training:
+                    break
+    except KeyboardInterrupt as error:
+        _rescue(so_far(), error)
+        raise
+    run = so_far(evaluate(model, data) if callbacks else None)
     if run.leaks:
         warnings.warn(leak_message(run.trace), TruncationWarning, stacklevel=2)
     return run
 
 
-def _check_model(model: keras.Model, data: Dataset) -> None:
-    if not isinstance(model, keras.Model):
-        raise ValueError(
-            f"train needs a Keras model, such as build_student(data); got {type(model).__name__}."
-        )
-    try:
-        outputs = predict_quietly(model, data.x_train[:2]).logits
-    except (ValueError, tf.errors.InvalidArgumentError) as error:
-        if tuple(getattr(model, "input_shape", data.x_train.shape))[1:] == data.x_train.shape[1:]:
-            raise
-        raise ValueError(
-            f"The model takes inputs of shape {model.input_shape[1:]}, but the data's are "
-            f"{data.x_train.shape[1:]}. Build it from this data set."
-        ) from error
-    if not isinstance(outputs, np.ndarray):
-        raise ValueError(f"The model gives a {type(outputs).__name__}. train needs one array, of logits.")
-    if outputs.shape[1:] != (len(data.class_names),):
-        raise ValueError(
-            f"The model gives outputs of shape {outputs.shape[1:]}, but the data has {len(data.class_names)} "
-            "classes. It must end in one logit per class."
-        )
-    if outputs.min() >= 0 and np.allclose(outputs.sum(1), 1, atol=1e-5):
-        raise ValueError("The model gives probabilities, and train needs logits. Remove its final softmax.")
-    if (known := class_names_of(model)) and known != list(data.class_names):
-        raise ValueError(
-            f"The model's classes are {known[:5]}, and the data's {list(data.class_names[:5])}. Build it "
-            "from this data set; to reuse the rest, give it a new head."
-        )
-    wide = data.x_train.dtype == "float64" and data.x_train.ndim == 2
-    if wide and _input_dtype(model) != "float64" == table_dtype([data.x_train]):
-        raise ValueError(
-            f"The table needs float64, but the model takes {_input_dtype(model)}, which would blur its rows. "
-            "Use build_student, or subtract each column's mean first."
-        )
+def _lessons(data: Dataset, teacher: Any, unlabelled: Any, alpha: float) -> tuple[Dataset, Teacher | None]:
+    """The samples that there is something to learn from, and the teacher's logits for them."""
+    if (teacher is None or alpha) and not (data.y_train >= 0).any():
+        raise ValueError("No training sample has a label. Give a teacher, and alpha=0.")
+    if teacher is None:
+        return data.labelled(), None
+    guide, known = prepare_teacher(teacher, data), len(data.x_train)
+    if unlabelled is None:
+        return data, guide
+    if not guide.function:
+        raise ValueError("The teacher must label `unlabelled`, so give a model or a function, not logits.")
+    data = data.with_unlabelled(unlabelled)
+    return data, Teacher(np.concatenate([guide.logits, guide.function(data.x_train[known:])]), guide.function)
 
 
-def _input_dtype(model: keras.Model) -> str:
-    return model.inputs[0].dtype if getattr(model, "inputs", None) else model.input_dtype
+def _row(epoch: int, means: Metrics, taught: bool) -> dict[str, float]:
+    row = dict.fromkeys(COLUMNS, math.nan) | {"epoch": epoch, "loss": means.loss}
+    if means.labelled:
+        row.update(
+            train_accuracy=means.train_accuracy / means.labelled,
+            student_loss=means.student_loss / means.labelled,
+        )
+    if taught:
+        row.update(distillation_loss=means.distillation_loss, agreement=means.agreement)
+    return row
 
 
-def _require_memory(steps: Steps, data: Dataset, size: int) -> None:
-    """A step holds about nine copies of the weights. A convolution's maps are many times its inputs."""
-    weights, values = steps.model.count_params(), data.x_train[0].size
-    circuits = sum(circuit.training_bytes(size) for circuit in circuits_in(steps.model))
-    fits_in_memory(
-        COMPILER_BYTES + 4 * (9 * weights + size * values * (30 if steps.convolves else 3)) + circuits,
-        f"Training {weights:,} weights on batches of {size} samples of {values:,} values",
-        "image_size, hidden, batch_size or the circuit's size",
+def _rescue(run: Run, error: KeyboardInterrupt) -> None:
+    """Keep an interrupted run within reach, in memory for a notebook and on disk for a script."""
+    global interrupted
+    interrupted, where = run, ""
+    if len(run.history):
+        error.folder = folder = Path(tempfile.mkdtemp(prefix="qkdlib-"))  # type: ignore[attr-defined]
+        with suppress(Exception):  # not every model can be saved
+            run.history.to_csv(folder / "history.csv", index=False)
+            run.model.save(folder / "student.keras")
+            where = f", and as student.keras and history.csv in {folder}"
+    error.args = (
+        f"After {len(run.history)} epoch(s), the student and its history are kept as the model and the "
+        f"history of qkdlib.distill.interrupted{where}",
     )
 
 
@@ -244,14 +311,3 @@ def _schedule(peak: float, epochs: int, steps: int) -> np.ndarray:
     done = (np.arange(epochs * steps).reshape(epochs, steps) + 0.5) / (epochs * steps)
     decay = (1 + np.cos(np.pi * (done - defaults.WARM_UP) / (1 - defaults.WARM_UP))) / 2
     return (peak * np.where(done < defaults.WARM_UP, done / defaults.WARM_UP, decay)).astype("float32")
-
-
-def _evaluate(model: keras.Model, data: Dataset) -> dict[str, float]:
-    logits, trace = predict_quietly(model, data.x_test)
-    results = {
-        "test_accuracy": np.mean(logits.argmax(1) == data.y_test),
-        "trace": trace.mean(dtype="float64"),
-    }
-    if len(data.x_val):
-        results["val_accuracy"] = np.mean(predict_quietly(model, data.x_val).logits.argmax(1) == data.y_val)
-    return {name: float(value) for name, value in results.items()}

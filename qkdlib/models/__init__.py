@@ -9,6 +9,7 @@ from .._support.memory import fits_in_memory
 from ..backend import keras
 from ..circuit import Circuit
 from ..data import Dataset
+from ..data.columns import to_text
 from ..parts import Bound, Float64Sequential, Head, Standardise
 from ..photonic import readouts
 from ..photonic.layer import PhotonicCircuit
@@ -39,7 +40,7 @@ def build_teacher(data: Dataset, *, seed: int = 0) -> keras.Model:
         layers.Dropout(0.3, seed=seed),
         layers.Dense(128, "relu", kernel_initializer=glorot()),
         layers.Dropout(0.3, seed=seed + 1),
-        Head(data.class_names, 1.0, data.pixel_scale, kernel_initializer=glorot(), name="head"),
+        _head(data, 1.0, glorot()),
     ]
     return _model(data, features, "teacher")
 
@@ -96,7 +97,7 @@ def build_student(
         usual = 1.0 if as_written else core.gain
         front += [] if as_written else [Bound(core.input_limits)]
     gain = usual if gain is None else positive("gain", gain)
-    head = Head(data.class_names, gain, data.pixel_scale, kernel_initializer=glorot(), name="head")
+    head = _head(data, gain, glorot())
     return _model(data, [_model(data, front, "front_end"), core, head], "student")
 
 
@@ -104,6 +105,11 @@ def _require_memory(data: Dataset, per_value: int) -> None:
     """Refuse a first layer that could not be drawn: that takes about four copies of it."""
     weights = per_value * data.x_train[0].size
     fits_in_memory(16 * weights, f"A layer of {weights:,} weights", "image_size, or the number of columns")
+
+
+def _head(data: Dataset, gain: float, start: keras.Initializer) -> Head:
+    columns = to_text(data.columns)
+    return Head(data.class_names, gain, data.pixel_scale, columns, kernel_initializer=start, name="head")
 
 
 def _model(data: Dataset, layers: list[keras.Layer], name: str) -> keras.Model:

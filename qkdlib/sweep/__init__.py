@@ -10,13 +10,12 @@ from typing import Any
 
 import pandas as pd
 
-from .. import defaults
 from .._support.files import replacing
 from .._support.folder import Folder
 from .._support.memory import assuming_room
 from .._support.progress import progress_bar
 from .._support.spreadsheet import write_csv
-from .jobs import Inputs, Job, Result, identity
+from .jobs import EXPOSED, Inputs, Job, Result, cautions, identity, source_of
 from .plan import Planned, read_plan
 from .runner import design, run_missing
 
@@ -28,6 +27,7 @@ def run_sweep(
     plan: str | Path | Mapping[str, Any],
     out: str | Path,
     *,
+    keep: bool = False,
     scheduler: str | None = None,
     progress: bool = True,
 ) -> pd.DataFrame:
@@ -36,19 +36,23 @@ def run_sweep(
     Each run is stored in ``out/runs`` as it ends. Calling this again runs only what is missing: a
     stored run counts if its settings, its data and its teacher are all the same. The table goes to
     ``out/results.csv``, and every epoch of every run to ``out/histories.csv``. A run that fails has
-    its reason in the column `error`, and is tried again next time. `warning` marks a collapsed trace.
+    its reason in the column `error`, and is tried again next time. `warning` marks a collapsed
+    trace, a student that does no better than the commonest class, and a teacher that may know the test set.
 
     Args:
         plan: A TOML file, or the same as a dict: fixed `Settings` at the top, lists under "grid",
             and optionally "cases", a list of further settings, each run over the whole grid.
+            In a dict, "data" may be a `Dataset`.
         out: The folder for the results.
+        keep: Also store each model, and its predictions on the test set. The columns `model` and
+            `predictions` have their paths within `out`.
         scheduler: The address of a Dask scheduler. It and its workers need the same qkdlib, and the
             workers the same data paths.
         progress: Whether to show a progress bar.
     """
     runs = read_plan(plan)
     with assuming_room(LARGEST_WORKER) if scheduler else nullcontext():
-        jobs = list(_checked_jobs(runs))
+        jobs = list(_checked_jobs(runs, keep))
     errors: dict[Job, str] = {}
     with SweepFolder(out) as folder:
         folder.claim([RESULTS, HISTORIES])
@@ -62,6 +66,10 @@ def run_sweep(
                 bar.update()
         records = [folder.record(job) for job in jobs]
         table = pd.DataFrame(map(_row, runs, records, [errors.get(job, "") for job in jobs]))
+        if keep:
+            table[["model", "predictions"]] = [
+                folder.files(job) if folder.has(job) else ["", ""] for job in jobs
+            ]
         epochs = [
             run.columns | dict(zip(record["history"], values))
             for run, record in zip(runs, records)
@@ -79,11 +87,12 @@ class SweepFolder(Folder):
 
     def read(self) -> None:
         (self.path / "runs").mkdir(exist_ok=True)
-        self.records = {}
+        self.records, self.homes = {}, {}
         for path in (self.path / "runs").glob("[!.]*.json"):
             try:
                 record = json.loads(path.read_text("utf-8"))
-                self.records[identity(record["settings"], record["digest"], record["format"])] = record
+                key = identity(record["settings"], record["digest"], record["format"])
+                self.records[key], self.homes[key] = record, path
             except (ValueError, KeyError, TypeError) as error:
                 raise ValueError(
                     f"Cannot read the stored run {path} ({error}). Remove it to run it again."
@@ -92,12 +101,24 @@ class SweepFolder(Folder):
     def record(self, job: Job) -> dict[str, Any] | None:
         return self.records.get(identity(vars(job.settings), job.digest))
 
+    def files(self, job: Job) -> list[str]:
+        """Where a job's model and its predictions go. Its record is beside them."""
+        name = hashlib.sha256(identity(vars(job.settings), job.digest).encode()).hexdigest()[:20]
+        return [f"runs/{name}.keras", f"runs/{name}.csv"]
+
     def has(self, job: Job) -> bool:
-        return self.record(job) is not None
+        kept = not job.keeps_model or all((self.path / name).exists() for name in self.files(job))
+        return kept and self.record(job) is not None
 
     def keep(self, job: Job, result: Result) -> None:
+        model, predictions = self.files(job)
+        if result.model:
+            with self.writing(model) as draft:
+                draft.write_bytes(result.model)
+            with self.writing(predictions) as draft:
+                write_csv(result.predictions, draft)
         key = identity(vars(job.settings), job.digest)
-        with replacing(self.path / "runs" / f"{hashlib.sha256(key.encode()).hexdigest()[:20]}.json") as draft:
+        with replacing(self.homes.get(key) or (self.path / model).with_suffix(".json")) as draft:
             draft.write_text(json.dumps(result.record), "utf-8")
         self.records[key] = result.record
 
@@ -109,13 +130,13 @@ class SweepFolder(Folder):
                         yield name
 
 
-def _checked_jobs(runs: list[Planned]) -> Iterator[Job]:
+def _checked_jobs(runs: list[Planned], keep: bool) -> Iterator[Job]:
     """Refuse bad data, teachers and circuits before anything runs, looking at each of them once."""
     digests, designs = {}, set()
-    for _, settings in runs:
+    for _, settings, data in runs:
         if (key := (settings.data, settings.teacher, *settings.arguments("data").items())) not in digests:
-            digests[key] = Inputs(settings).digest
-        job = Job(settings, digests[key])
+            digests[key] = Inputs(settings, data).digest
+        job = Job(settings, digests[key], keeps_model=keep, data=data)
         if (design(job), settings.augment) not in designs:
             settings.check()
             designs.add((design(job), settings.augment))
@@ -127,9 +148,13 @@ def _row(run: Planned, record: dict[str, Any] | None, error: str) -> dict[str, A
 
     last = {name: values[-1] for name, values in record["history"].items()} if record else {}
     measured = {name: float("nan") if last.get(name) is None else last[name] for name in COLUMNS[1:]}
-    warning = "trace too low: not physical" if measured["trace"] < defaults.TRUSTED_TRACE else ""
-    return (
-        run.columns
-        | measured
-        | {"parameters": record and record["parameters"], "warning": warning, "error": error}
+    facts, settings = (record or {}).get("facts", {}), run.settings
+    warning = "; ".join(
+        filter(None, [cautions(measured, facts), f"the teacher {EXPOSED}" * facts.get("exposed", 0)])
     )
+    teacher = {"teacher": run.columns.get("teacher") or source_of(settings)}
+    teacher |= {
+        name: facts.get(name, float("nan")) for name in ("teacher_accuracy", "teacher_train_accuracy")
+    }
+    last = {"parameters": record and record["parameters"], "warning": warning, "error": error}
+    return run.columns | measured | teacher | last

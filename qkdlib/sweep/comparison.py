@@ -6,16 +6,27 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from .. import defaults
 from .._support.files import reading
 from .._support.folder import Folder
+from .._support.scores import balanced_accuracy
 from .._support.spreadsheet import write_csv
 from ..data import BUILT_IN
 from ..settings import MADE_TEACHERS, Settings
-from .jobs import FORMAT, Inputs, Job, Result, as_file, identity, train_teacher
+from .jobs import (
+    EXPOSED,
+    FORMAT,
+    LEAKS,
+    Inputs,
+    Job,
+    Result,
+    as_file,
+    cautions,
+    identity,
+    predictions,
+    train_teacher,
+)
 from .runner import run_missing
 
 ARMS = {
@@ -23,11 +34,10 @@ ARMS = {
     "with teacher": "student.keras",
     "classical control": "control.keras",
 }
-TEACHER, HISTORY, FIGURE = "teacher.keras", "history.csv", "learning-curves.png"
+TEACHER, HISTORY, FIGURE, CONFUSION = "teacher.keras", "history.csv", "learning-curves.png", "confusion.csv"
 SETTINGS, SUMMARY = "settings.json", "summary.csv"  # the first and the last to be written
-FILES = [*ARMS.values(), TEACHER, HISTORY, FIGURE, SETTINGS, SUMMARY]
+FILES = [*ARMS.values(), TEACHER, HISTORY, FIGURE, CONFUSION, SETTINGS, SUMMARY]
 REPLACEMENT = ".replacement"  # where a run grows until it can take the place of another
-EXPOSED = "may have seen the test rows"
 
 
 def compare(settings: Settings, out: Path, draw: Callable, overwrite: bool = False) -> pd.DataFrame:
@@ -42,7 +52,7 @@ def compare(settings: Settings, out: Path, draw: Callable, overwrite: bool = Fal
     inputs = Inputs(settings)
     settings.check(inputs.data, None if inputs.source == "own" else inputs.teacher)
     jobs = _jobs(settings, inputs.digest)
-    names = [ARMS[arm] for arm in jobs] + [TEACHER] * (inputs.source == "own") + FILES[-4:]
+    names = [ARMS[arm] for arm in jobs] + [TEACHER] * (inputs.source == "own") + FILES[-5:]
     given = inputs.file.expanduser().resolve()
     with RunFolder(out) as folder:
         if inputs.source not in MADE_TEACHERS and given in [(folder.path / name).resolve() for name in names]:
@@ -94,6 +104,7 @@ class RunFolder(Folder):
 
     def finish(self, jobs: dict[str, Job], inputs: Inputs, draw: Callable) -> pd.DataFrame:
         """Make whatever is missing."""
+        from ..models.saving import load_student
         from ..teachers import prepare_teacher
 
         with self.writing(SETTINGS) as draft:
@@ -112,10 +123,31 @@ class RunFolder(Folder):
             for _, error in run_missing([job], self, progress=True):
                 if error:
                     raise error
-        histories = {arm: self.histories[arm] for arm in jobs}
+        rows, matrices, names = [], {}, list(inputs.data.class_names)
+        for arm in jobs:
+            answers = predictions(load_student(self.path / ARMS[arm]), inputs.data)
+            matrices[arm] = pd.crosstab(answers.true, answers.predicted).reindex(
+                index=names, columns=names, fill_value=0
+            )
+            row = self.histories[arm].iloc[-1][["val_accuracy", "test_accuracy", "trace"]].to_dict()
+            row["test_balanced_accuracy"] = balanced_accuracy(matrices[arm].to_numpy())
+            rows.append({"arm": arm, **row, "warning": cautions(row, inputs.facts)})
         with self.writing(FIGURE) as draft:
-            draw({arm + " (not physical)" * _leaks(rows): rows for arm, rows in histories.items()}, draft)
-        summary = _summary(histories, inputs)
+            draw(
+                {
+                    row["arm"] + f" ({LEAKS})" * (LEAKS in row["warning"]): self.histories[row["arm"]]
+                    for row in rows
+                },
+                draft,
+            )
+        with self.writing(CONFUSION) as draft:
+            write_csv(
+                pd.concat(matrices, names=["arm", "true class"]).reset_index(allow_duplicates=True), draft
+            )
+        if "teacher_accuracy" in (facts := inputs.facts):
+            scores = {f"test_{name}": facts[f"teacher_{name}"] for name in ("accuracy", "balanced_accuracy")}
+            rows.append({"arm": "teacher", **scores, "warning": EXPOSED * facts["exposed"]})
+        summary = pd.DataFrame(rows)
         with self.writing(SUMMARY) as draft:
             write_csv(summary, draft)
         return summary
@@ -138,7 +170,11 @@ class RunFolder(Folder):
             own = record["digest"] and record["teacher"] is None and record["data"] not in BUILT_IN
         except (OSError, ValueError, KeyError, TypeError):
             return []
-        return [name for name in FILES if (self.path / name).is_file() and (own or name != TEACHER)]
+        return [
+            name
+            for name in FILES
+            if (self.path / name).is_file() and name != CONFUSION and (own or name != TEACHER)
+        ]
 
     def _read_histories(self) -> dict[str, pd.DataFrame]:
         if not self.holds(HISTORY):
@@ -158,20 +194,3 @@ def _jobs(settings: Settings, digest: str) -> dict[str, Job]:
     if settings.student != "classical":
         jobs["classical control"] = Job(replace(settings, control=True), digest, True, True)
     return jobs
-
-
-def _leaks(history: pd.DataFrame) -> bool:
-    return bool(history.trace.iloc[-1] < defaults.TRUSTED_TRACE)
-
-
-def _summary(histories: dict[str, pd.DataFrame], inputs: Inputs) -> pd.DataFrame:
-    columns, data, teacher = ["val_accuracy", "test_accuracy", "trace"], inputs.data, inputs.teacher
-    rows = [
-        {"arm": arm, **history.iloc[-1][columns], "warning": "not physical" * _leaks(history)}
-        for arm, history in histories.items()
-    ]
-    if teacher and teacher.function:
-        accuracy = np.mean(teacher.function(data.x_test).argmax(1) == data.y_test)
-        exposed = data.held_out and inputs.source not in MADE_TEACHERS
-        rows.append({"arm": "teacher", "test_accuracy": accuracy, "warning": EXPOSED * exposed})
-    return pd.DataFrame(rows)

@@ -6,6 +6,7 @@ A Dask scheduler and its workers import this, so TensorFlow is imported only whe
 import hashlib
 import json
 import platform
+import shutil
 import tempfile
 import warnings
 from collections.abc import Mapping
@@ -15,8 +16,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from .. import __version__, defaults
+from .._support.scores import balanced_accuracy, confusion
 from ..data import ASSETS, BUILT_IN, Dataset, load_data
 from ..settings import DECLARED, MADE_TEACHERS, Settings, unused
 
@@ -25,6 +28,8 @@ if TYPE_CHECKING:
     from ..teachers import Teacher
 
 FORMAT = 2  # of a stored record
+LEAKS, TRIVIAL = "not physical", "no better than the commonest class"
+EXPOSED = "may have seen the test rows"
 
 _latest: list["Inputs"] = []  # runs on the same inputs follow one another, so one is kept
 
@@ -34,20 +39,29 @@ class Job(NamedTuple):
     digest: str  # of its `Inputs`
     taught: bool = True
     keeps_model: bool = False
+    data: Dataset | None = None  # if it was given from Python, and `settings.data` only names it
 
 
 class Result(NamedTuple):
     record: dict[str, Any]
-    model: bytes | None  # a .keras file
+    model: bytes | None = None  # a .keras file
+    predictions: pd.DataFrame | None = None  # on the test set
 
 
 class Inputs:
     """The data and the teacher that some settings name."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, data: Dataset | None = None) -> None:
         _latest.clear()
-        self.data = load_data(settings.data, **settings.arguments("data"))
-        self.source = settings.teacher or (settings.data if settings.data in BUILT_IN else "own")
+        options = {name: value for name, value in settings.arguments("data").items() if value}
+        if data and options.keys() - {"n_train"}:
+            raise ValueError(
+                f"{min(options.keys() - {'n_train'})} does not apply to a Dataset. Leave it out."
+            )
+        self.data = (
+            (data.first(**options) if options else data) if data else load_data(settings.data, **options)
+        )
+        self.source = source_of(settings)
         self.file = ASSETS / f"{self.source}-teacher.keras" if self.source in BUILT_IN else Path(self.source)
         if self.source not in MADE_TEACHERS and not self.file.expanduser().is_file():
             raise ValueError(
@@ -58,12 +72,7 @@ class Inputs:
     @cached_property
     def digest(self) -> str:
         """A hash of all that a run depends on besides its settings: data, teacher and library defaults."""
-        data = self.data
-        result = hashlib.sha256(
-            json.dumps([default_settings(), data.class_names, data.x_train.shape]).encode()
-        )
-        for part in "x_train", "y_train", "x_val", "y_val", "x_test", "y_test":
-            result.update(np.ascontiguousarray(getattr(data, part)).data)
+        result = hash_of(self.data)
         made = self.source in MADE_TEACHERS
         result.update(self.source.encode() if made else self.file.expanduser().read_bytes())
         return result.hexdigest()
@@ -76,8 +85,38 @@ class Inputs:
         if self.source == "none":
             return None
         if self.source == "smoothing":
+            if (data.y_train < 0).any():
+                raise ValueError("teacher='smoothing' needs every sample's label. Choose another teacher.")
             return prepare_teacher(np.log(0.9 * np.eye(classes) + 0.1 / classes)[data.y_train], data)
         return prepare_teacher(train_teacher(data).model if self.source == "own" else self.source, data)
+
+    @cached_property
+    def facts(self) -> dict[str, Any]:
+        """What a student's accuracy is to be read beside: the teacher's, and that of the commonest class."""
+        data, teacher, known = self.data, self.teacher, self.data.y_train >= 0
+        facts: dict[str, Any] = {"classes": len(data.class_names)}
+        if len(data.y_test):
+            facts["commonest"] = np.bincount(data.y_test).max() / len(data.y_test)
+        if teacher and known.any():
+            facts["teacher_train_accuracy"] = np.mean((teacher.logits.argmax(1) == data.y_train)[known])
+        if teacher and teacher.function and len(data.y_test):
+            counts = confusion(data.y_test, teacher.function(data.x_test))
+            facts["teacher_accuracy"] = counts.trace() / counts.sum()
+            facts["teacher_balanced_accuracy"] = balanced_accuracy(counts)
+            facts["exposed"] = data.held_out and self.source not in MADE_TEACHERS
+        return facts
+
+
+def source_of(settings: Settings) -> str:
+    """The teacher: the one that is named, or a built-in set's, or else one that is trained on the data."""
+    return settings.teacher or (settings.data if settings.data in BUILT_IN else "own")
+
+
+def hash_of(data: Dataset) -> Any:
+    result = hashlib.sha256(json.dumps([default_settings(), data.class_names, data.x_train.shape]).encode())
+    for part in "x_train", "y_train", "x_val", "y_val", "x_test", "y_test":
+        result.update(np.ascontiguousarray(getattr(data, part)).data)
+    return result
 
 
 def default_settings() -> dict[str, Any]:
@@ -119,12 +158,18 @@ def perform(job: Job, progress: bool = False) -> Result:
     from ..distill import TruncationWarning, train
 
     settings = job.settings
-    inputs = _latest[0] if _latest and _latest[0].digest == job.digest else Inputs(settings)
+    inputs = _latest[0] if _latest and _latest[0].digest == job.digest else Inputs(settings, job.data)
     if inputs.digest != job.digest:
         raise ValueError("The data, the teacher or qkdlib differ from those that the sweep started with.")
     student, teacher = settings.build_student(inputs.data), inputs.teacher if job.taught else None
     with warnings.catch_warnings(action="ignore", category=TruncationWarning):  # the table says so
-        run = train(student, inputs.data, teacher=teacher, progress=progress, **settings.arguments("train"))
+        try:
+            run = train(
+                student, inputs.data, teacher=teacher, progress=progress, **settings.arguments("train")
+            )
+        except KeyboardInterrupt as error:  # half a run is of no use here: it starts again
+            shutil.rmtree(getattr(error, "folder", ""), ignore_errors=True)
+            raise
     record = {
         "format": FORMAT,
         "settings": asdict(settings),
@@ -136,9 +181,37 @@ def perform(job: Job, progress: bool = False) -> Result:
         },
         "seconds": round(run.seconds, 1),
         "parameters": student.count_params(),
+        "facts": inputs.facts,
         "history": run.history.astype(object).where(run.history.notna(), None).to_dict("list"),
     }
-    return Result(record, as_file(student) if job.keeps_model else None)
+    return (
+        Result(record, as_file(student), predictions(student, inputs.data))
+        if job.keeps_model
+        else Result(record)
+    )
+
+
+def predictions(model: Any, data: Dataset) -> pd.DataFrame:
+    """For each test sample: its class, the model's answer, the trace, and each class's logit."""
+    from ..inference import predict_quietly
+
+    names = np.array(data.class_names)
+    logits, trace = (
+        predict_quietly(model, data.x_test) if len(data.x_test) else (np.zeros((0, len(names))), [])
+    )
+    table = pd.DataFrame({"true": names[data.y_test], "predicted": names[logits.argmax(1)], "trace": trace})
+    return table.join(pd.DataFrame(logits, columns=[f"logit of {name}" for name in names]))
+
+
+def cautions(measured: Mapping[str, Any], facts: Mapping[str, Any]) -> str:
+    """Why a student's accuracy is not the success that it may look."""
+    # A student that weighs the classes alike may rightly give up accuracy for the rare ones.
+    useful = measured["test_balanced_accuracy"] > (1 + 1 / facts.get("classes", 2)) / 2
+    reasons = {
+        LEAKS: measured["trace"] < defaults.TRUSTED_TRACE,
+        TRIVIAL: measured["test_accuracy"] <= facts.get("commonest", -1) and not useful,
+    }
+    return "; ".join(filter(reasons.__getitem__, reasons))
 
 
 def as_file(model: Any) -> bytes:

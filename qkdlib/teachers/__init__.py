@@ -64,14 +64,19 @@ def prepare_teacher(teacher: Any, data: Dataset) -> Teacher:
         path = Path(teacher).expanduser()
         teacher = read_npy(path) if path.suffix.lower() == ".npy" else load_teacher(teacher)
     run, names = _interface(teacher, data)
-    outputs = _in_batches(run, data.x_train, classes) if run else as_matrix(teacher, samples, classes)
+
+    def matrix(x: np.ndarray) -> np.ndarray:
+        return in_batches(lambda batch: as_matrix(run(batch), len(batch), classes), x) if run else x
+
+    outputs = matrix(data.x_train) if run else as_matrix(teacher, samples, classes)
     are_logits = hasattr(teacher, "decision_function") and not hasattr(teacher, "predict_proba")
     convert = conversion(outputs, classes, are_logits)  # decided on all the samples: a batch could mislead
     logits = convert(outputs)
     order, strange = _order(names, logits, data)
-    function = (lambda x: convert(_in_batches(run, np.asarray(x), classes))[:, order]) if run else None
+    function = (lambda x: convert(matrix(np.asarray(x)))[:, order]) if run else None
     logits = logits[:, order]
-    vet(logits, function, data, strange)
+    if (known := data.y_train >= 0).any():
+        vet(logits[known], function, data.labelled(), strange)
     return Teacher(logits, function)
 
 
@@ -103,7 +108,8 @@ def _order(names: Sequence | None, logits: np.ndarray, data: Dataset) -> tuple[l
     return max(orders, key=lambda order: np.sum(logits[:, order].argmax(1) == data.y_train)), []
 
 
-def _in_batches(run: Callable, x: np.ndarray, classes: int) -> np.ndarray:
+def in_batches(run: Callable, x: np.ndarray) -> np.ndarray:
     size = max(1, BATCH_VALUES // x[0].size)
-    batches = (x[start : start + size].copy() for start in range(0, len(x), size))  # it may rescale in place
-    return np.concatenate([as_matrix(run(batch), len(batch), classes) for batch in batches])
+    return np.concatenate(
+        [run(x[k : k + size].copy()) for k in range(0, len(x), size)]
+    )  # it may rescale in place

@@ -11,10 +11,11 @@ import pandas as pd
 
 from ..backend import keras
 from ..data import Dataset
+from ..data.columns import decode, plain
 from ..inference import predict
 
 
-def from_keras(model: keras.Model, data: Dataset) -> Callable:
+def from_keras(model: keras.Model, data: Dataset, wrapper: keras.Model | None = None) -> Callable:
     """It keeps the weights that the model has now, so that it agrees with logits that are computed now."""
     shape = data.x_train.shape[1:]
     if len(inputs := getattr(model, "inputs", None) or []) > 1:
@@ -28,7 +29,7 @@ def from_keras(model: keras.Model, data: Dataset) -> Callable:
         current = model.get_weights()
         try:
             model.set_weights(weights)
-            outputs = predict(model, x.reshape(-1, *shape)).logits
+            outputs = predict(wrapper or model, x.reshape(-1, *shape)).logits
         finally:
             model.set_weights(current)
         names = getattr(model, "output_names", [])
@@ -89,26 +90,28 @@ def from_torch(model: Any) -> Callable:
 
 
 def from_scikit_learn(model: Any, data: Dataset) -> Callable:
-    """It gets flat rows, with the column names that it was fitted on."""
+    """It gets flat rows; or, if it was fitted on the table's own columns, those, with their text and gaps."""
     score = getattr(model, "predict_proba", None) or getattr(model, "decision_function", None)
     if score is None or not hasattr(model, "classes_"):
         raise ValueError(
             f"The teacher, a {type(model).__name__}, must be a fitted classifier with predict_proba or "
             "decision_function. Fit one on data.x_train and data.y_train."
         )
-    width = data.x_train[0].size
-    if getattr(model, "n_features_in_", width) != width:
+    fitted, width = list(getattr(model, "feature_names_in_", [])), data.x_train[0].size
+    raw = bool(fitted) and set(map(plain, fitted)) <= {column.name for column in data.columns}
+    if not raw and getattr(model, "n_features_in_", width) != width:
         raise ValueError(
             f"The teacher was fitted on {model.n_features_in_} features, but the data has {width}. "
             "Fit it on data.x_train."
         )
-    fitted = list(getattr(model, "feature_names_in_", []))
     columns = list(data.feature_names) or fitted
-    if missing := sorted(set(fitted) - set(columns)):
+    if not raw and (missing := sorted(set(fitted) - set(columns))):
         raise ValueError(f"The teacher was fitted on columns that the data lacks: {missing[:5]}. Add them.")
 
     def run(x: np.ndarray) -> np.ndarray:
         rows = x.reshape(len(x), -1)
+        if raw:
+            return score(decode(data.columns, rows)[list(map(plain, fitted))].set_axis(fitted, axis=1))
         return score(pd.DataFrame(rows, columns=columns)[fitted] if fitted else rows)
 
     return run

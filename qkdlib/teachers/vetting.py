@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import special
 
+from .._support import scores
 from ..data import Dataset
 from . import evidence
 
@@ -19,7 +20,7 @@ def vet(logits: np.ndarray, function: Callable | None, data: Dataset, strange: S
     `strange` are the names of the teacher's classes, if it has names and they are not the data's.
     """
     classes, labels, answers = logits.shape[1], data.y_train, logits.argmax(1)
-    confusion = np.bincount(labels * classes + answers, minlength=classes**2).reshape(classes, classes)
+    confusion = scores.confusion(labels, logits)
     accuracy = np.mean(answers == labels)
     if strange and not _is_mostly_right(confusion):
         raise ValueError(
@@ -54,7 +55,11 @@ def _fault(logits: np.ndarray, function: Callable | None, data: Dataset, confusi
             f"The teacher's classes seem to be in another order: it labels {', '.join(moves[:4])}. "
             "Reorder its outputs to match data.class_names."
         )
-    if function and _recall(confusion) < evidence.GOOD and (scale := _better_scale(right, function, data)):
+    if (
+        function
+        and scores.balanced_accuracy(confusion) < evidence.GOOD
+        and (scale := _better_scale(right, function, data))
+    ):
         return (
             f"The teacher expects inputs on another scale: it does better on {scale}. It is given images "
             "in [0, 1] and tables raw, so pass a function that rescales them first."
@@ -82,15 +87,9 @@ def _fault(logits: np.ndarray, function: Callable | None, data: Dataset, confusi
     return None
 
 
-def _recall(confusion: np.ndarray) -> float:
-    """The share of a class that the teacher gets right, averaged over the classes."""
-    counts = confusion.sum(1)
-    return float(np.mean(confusion.diagonal()[counts > 0] / counts[counts > 0]))
-
-
 def _is_mostly_right(confusion: np.ndarray) -> bool:
     """Whether the teacher is nearer to perfect than to chance."""
-    return _recall(confusion) > (1 + 1 / len(confusion)) / 2
+    return scores.balanced_accuracy(confusion) > (1 + 1 / len(confusion)) / 2
 
 
 def _better_scale(right: np.ndarray, function: Callable, data: Dataset) -> str | None:

@@ -98,7 +98,7 @@ def test_wrong_archives(tmp_path):
     np.savez(tmp_path / "twice.npz", x=X, y=Y, X_train=X)
     np.savez(tmp_path / "repeat.npz", x=X, y=Y, x_test=X, y_test=Y)
     (tmp_path / "cut.npz").write_bytes((tmp_path / "unnamed.npz").read_bytes()[:300])
-    (tmp_path / "table.csv").touch()
+    (tmp_path / "table.json").touch()
     with zipfile.ZipFile(tmp_path / "huge.npz", "w") as archive:
         archive.writestr("x.npy", npy_header((10**8, 5)))
     for name, message in {
@@ -111,7 +111,7 @@ def test_wrong_archives(tmp_path):
         "repeat.npz": "training samples too",
         "cut.npz": "Cannot read",
         "huge.npz": "truncated",
-        "table.csv": "from_arrays",
+        "table.json": "from_arrays",
     }.items():
         with pytest.raises(ValueError, match=message):
             load_data(tmp_path / name)

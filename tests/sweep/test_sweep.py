@@ -12,7 +12,9 @@ import pandas as pd
 import psutil
 import pytest
 
+import qkdlib as qkd
 from qkdlib import run_sweep
+from qkdlib.photonic.noise import Noise
 from qkdlib.sweep import SweepFolder, jobs, runner
 from qkdlib.sweep.plan import read_plan
 
@@ -241,4 +243,44 @@ def test_a_released_sweep_folder_still_opens_wherever_it_is_moved(tmp_path, perf
     run_sweep(tmp_path / "moved" / "plan.toml", tmp_path / "moved")
     assert not performed
     for name in "results.csv", "histories.csv":
-        pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "moved" / name), pd.read_csv(FIXTURE / name))
+        released = pd.read_csv(FIXTURE / name)
+        pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "moved" / name)[released.columns], released)
+
+
+@pytest.mark.slow
+def test_a_dataset_from_python_with_its_models_controls_and_teacher(plan, tmp_path, performed):
+    data = qkd.load_data(tmp_path / "blobs.npz")
+    sweep = {"data": data, "student": "qubit", "qubits": 2, "layers": 1, "hidden": [], "epochs": 3}
+    sweep["grid"] = {"control": [False, True]}
+    plain = run_sweep(sweep, tmp_path / "out")
+    table = run_sweep(sweep, tmp_path / "out", keep=True)
+    pd.testing.assert_frame_equal(table[plain.columns], plain)
+    pd.testing.assert_frame_equal(run_sweep(sweep, tmp_path / "out", keep=True), table)
+    assert len(performed) == 4 and len(list(tmp_path.glob("out/runs/*.json"))) == 2
+    for row in table.itertuples():
+        model, answers = (
+            qkd.load_student(tmp_path / "out" / row.model),
+            pd.read_csv(tmp_path / "out" / row.predictions),
+        )
+        assert model.layers[0].output_shape == (None, 4)  # two qubits' angles, in the control too
+        assert np.mean(answers.true == answers.predicted) == row.test_accuracy
+        np.testing.assert_allclose(answers.filter(like="logit"), model(data.x_test), atol=1e-3)
+    assert set(table.teacher) == {"own"} and set(table.teacher_accuracy) == {
+        jobs.train_teacher(data).test_accuracy
+    }
+    assert run_sweep(sweep | {"data": qkd.load_data(tmp_path / "blobs.npz")}, tmp_path / "out").equals(plain)
+    assert len(performed) == 4
+
+
+@pytest.mark.slow
+def test_noise_shots_and_patterns_reach_the_circuit(plan, tmp_path):
+    sweep = {"data": str(tmp_path / "blobs.npz"), "teacher": "none", "modes": 1, "layers": 1, "epochs": 1}
+    table = run_sweep(
+        sweep | {"patterns": 4, "loss_db": 0.5, "grid": {"shots": [1, 100]}}, tmp_path, keep=True
+    )
+    for row in table.itertuples():
+        circuit = qkd.load_student(tmp_path / row.model).layers[1]
+        assert (circuit.noise, circuit.ideal.n_outputs) == (Noise(loss_db=0.5, shots=row.shots), 4)
+    assert table.student_loss.nunique() == 2
+    with pytest.raises(ValueError, match="counts photons"):
+        run_sweep(sweep | {"readout": "x", "shots": 10}, tmp_path)
