@@ -23,7 +23,7 @@ from .built_in import ASSETS as ASSETS
 from .built_in import BUILT_IN, DEFAULT_TRAIN, read_built_in
 from .columns import Column, describe, encode, named
 from .folders import read_folder
-from .parts import check_unseen, split
+from .parts import check_unseen, split, take
 from .pixels import common_white, on_one_scale, scaled
 from .readers import read_npz
 from .tables import SUFFIXES, read_labelled
@@ -119,11 +119,13 @@ class Dataset:
             np.random.default_rng(whole_number("seed", seed or 0, 0)),
         )
         rows = split(labels["train"], shares, rng) if shares else {}
-        inputs, facts = _as_numbers(inputs, rows.get("train", slice(None)), isinstance(x, pd.DataFrame))
+        training = np.full(len(labels["train"]), not rows)
+        training[rows.get("train", [])] = True
+        inputs, facts = _as_numbers(inputs, training, isinstance(x, pd.DataFrame))
         for part in list(inputs)[1:]:
             check_unseen(inputs["train"], inputs[part], part)
         numbers = {part: each.set_categories(names).codes.astype("int64") for part, each in labels.items()}
-        inputs |= {part: inputs["train"][rows[part]] for part in rows}
+        inputs |= {part: take(inputs["train"], rows[part]) for part in rows}
         numbers |= {part: numbers["train"][rows[part]] for part in rows}
         arrays: list[Any] = []
         for part in "train", "val", "test":

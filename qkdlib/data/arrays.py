@@ -91,6 +91,9 @@ def as_labels(values: Any, name: str = "y") -> pd.Categorical:
     >>> as_labels([[7.0], [3.0]]).tolist(), as_labels([[0, 1], [1, 0]]).tolist()
     (['7', '3'], ['1', '0'])
     """
+    if isinstance(getattr(values, "dtype", None), pd.CategoricalDtype) and not pd.isna(values).any():
+        codes, distinct = pd.factorize(values)
+        return as_labels(np.asarray(distinct), name)[codes]
     array = (
         values
         if isinstance(values, np.ndarray)

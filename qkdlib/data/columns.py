@@ -57,13 +57,14 @@ def named(frame: pd.DataFrame, name: str) -> pd.DataFrame:
     return frame
 
 
-def describe(frames: Sequence[pd.DataFrame], training: np.ndarray | slice) -> tuple[tuple[Column, ...], str]:
-    """Each column's encoding, from the `training` rows of the first frame, and the dtype that they need."""
+def describe(frames: Sequence[pd.DataFrame], training: np.ndarray) -> tuple[tuple[Column, ...], str]:
+    """Each column's encoding, from the first frame where `training`, and the dtype that they need."""
     columns, dtype = [], "float32"
     for name in frames[0]:
         kind, values = _read(pd.concat([frame[name] for frame in frames]) if frames[1:] else frames[0][name])
-        seen = values[: len(frames[0])][training]
-        if (gaps := pd.isna(seen)).all():
+        used = np.append(training, np.zeros(len(values) - len(training), bool))
+        present = used & pd.notna(values)
+        if not present.any():
             raise ValueError(f"The column {name!r} has only gaps (NaN) in the training rows. Leave it out.")
         if kind == "text":
             if (count := len(values.categories)) > min(MAX_CATEGORIES, max(20, len(values) / 2)):
@@ -71,15 +72,16 @@ def describe(frames: Sequence[pd.DataFrame], training: np.ndarray | slice) -> tu
                     f"The column {name!r} has {count:,} different texts in {len(values):,} rows, as names or "
                     "identifiers do. Leave it out (load_data takes ignore=), or group its values."
                 )
-            known = seen.remove_unused_categories().categories
+            known = values.categories[np.flatnonzero(np.bincount(values.codes[present]))]
             columns.append(
                 Column(name, kind, 0.0, False, list(known), list(values.categories.difference(known)))
             )
         else:
-            columns.append(
-                Column(name, kind, float(np.nanmean(seen) if gaps.any() else seen.mean()), bool(gaps.any()))
-            )
-            dtype = max(dtype, table_dtype([values[~np.isnan(values), None]]))
+            mean = np.where(present, values, 0).sum() / present.sum()
+            columns.append(Column(name, kind, float(mean), bool((present != used).any())))
+            high, low = np.nanmax(values), np.nanmin(values)
+            if max(high, -low) > min(2**24, high - low):  # else its spread dwarfs any rounding
+                dtype = max(dtype, table_dtype([values[~np.isnan(values), None]]))
     return tuple(columns), dtype
 
 
@@ -164,7 +166,8 @@ def _kind(words: pd.Series, numbers: np.ndarray, counts: np.ndarray) -> str:
 
 
 def _finite(series: pd.Series, values: np.ndarray) -> np.ndarray:
-    if (large := abs(values) >= 2**53).any():
+    if max(np.fmax.reduce(values), -np.fmin.reduce(values)) >= 2**53:
+        large = abs(values) >= 2**53
         if (infinite := abs(values) > np.finfo("float32").max).any():
             row = series.index[infinite.argmax()]
             raise ValueError(f"The column {series.name!r} is infinite in row {row}. Make that a gap.")

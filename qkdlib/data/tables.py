@@ -42,10 +42,11 @@ def read_table(path: Path, wanted: Sequence[str], as_text: Sequence[str] = ()) -
             text = [k for k, name in enumerate(names) if name in as_text]
             file.seek(0)
             table = pd.read_csv(
-                file,
+                file if isinstance(file, io.StringIO) else path,  # with a path, pandas uses every core
                 sep=separator,
                 decimal="," if _has_decimal_commas(separator, rows[1:]) else ".",
                 skiprows=start + 1,
+                header=None,
                 names=range(len(names)),
                 index_col=False,
                 dtype=dict.fromkeys(text, "category"),
