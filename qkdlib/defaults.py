@@ -15,3 +15,12 @@ def batch_size(samples: int) -> int:
     (8, 64)
     """
     return next((size for size in (64, 32, 16) if samples >= 64 * size), 8)
+
+
+def circuit_for(classes: int) -> dict[str, int]:
+    """What the default photonic student changes to suit the number of classes.
+
+    Two modes have few patterns of few photons, so past ten classes they leak and fall behind. Four modes
+    have 70 patterns of up to four photons. Each is less likely, so it needs more gain.
+    """
+    return {"modes": 4, "patterns": 70, "leak_penalty": 20, "gain": 240} if classes > 10 else {}

@@ -4,7 +4,7 @@ It imports nothing heavy until a circuit is asked for, so that `qkdlib --help` i
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -78,8 +78,9 @@ class Settings:
         "classical (the photonic student's control).")
     control: bool = _setting(
         False, _flag, "In a sweep: train this student's classical control in its place.", "", QUANTUM)
-    modes: int = _setting(
-        2, whole_number, "Modes of light.", "circuit", (*LIGHT, "classical"))
+    modes: int | None = _setting(
+        None, whole_number, "Modes of light: 2. Past ten classes it is 4, with patterns, gain and "
+        "leak_penalty to suit.", "circuit", (*LIGHT, "classical"))
     qubits: int = _setting(
         4, whole_number, "The number of qubits.", "circuit", ["qubit"])
     layers: int = _setting(
@@ -95,8 +96,8 @@ class Settings:
         "circuit", QUANTUM)
     patterns: int | None = _setting(
         None, whole_number, "How many photon patterns are read out.", "circuit", LIGHT)
-    leak_penalty: float = _setting(
-        5.0, _size, "The weight of 1 - trace in the loss.", "circuit", ["photonic"])
+    leak_penalty: float | None = _setting(
+        None, _size, "The weight of 1 - trace in the loss: 5.", "circuit", ["photonic"])
     encoding: str = _setting(
         "angle", _text, "angle or amplitude.", "circuit", ["qubit"])
     without: str | None = _setting(
@@ -157,6 +158,26 @@ class Settings:
             name: value for name in names if name not in idle and (value := getattr(self, name)) is not None
         }
 
+    def suited_to(self, classes: int) -> "Settings":
+        """These settings, with those that depend on the number of classes filled in."""
+        wide = (
+            {}
+            if self.modes or self.student not in ("photonic", "classical")
+            else defaults.circuit_for(classes)
+        )
+        if (
+            self.readout not in (None, "patterns")
+            or self.max_photons
+            or self.cutoff
+            or self.student == "classical"
+        ):
+            wide = {name: value for name, value in wide.items() if name not in ("patterns", "gain")}
+        values: dict[str, Any] = {"modes": 2, "leak_penalty": 5.0} | wide
+        idle = unused(vars(self))
+        return replace(
+            self, **{k: v for k, v in values.items() if getattr(self, k) is None and k not in idle}
+        )
+
     def check(self, data: "Dataset | None" = None, teacher: Any = None) -> None:
         """Refuse now what a run would refuse only after others had taken their time."""
         from .augment import check_views
@@ -185,9 +206,9 @@ class Settings:
         if self.student == "as-written":
             design = {"readout": "x", "cutoff": None if self.max_photons else 4} | design
         if self.without:
-            one_of("gate", self.without, sorted({gate.kind for gate in layer_gates(self.modes)}))
+            one_of("gate", self.without, sorted({gate.kind for gate in layer_gates(self.modes or 2)}))
             for name, gates in ("encoder", encoder_gates), ("layer", layer_gates):
-                design[name] = [gate for gate in gates(self.modes) if gate.kind != self.without]
+                design[name] = [gate for gate in gates(self.modes or 2) if gate.kind != self.without]
         return PhotonicCircuit(**design)
 
     def build_student(self, data: "Dataset") -> "keras.Model":
@@ -195,6 +216,8 @@ class Settings:
         from .models import VARIANTS, build_student
         from .photonic.noise import with_noise
 
+        if (suited := self.suited_to(len(data.class_names))) != self:
+            return suited.build_student(data)
         options: dict[str, Any] = self.arguments("student") | {
             "variant": self.student if self.student in VARIANTS else "default"
         }

@@ -11,23 +11,27 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
+KIND = "student", "readout", "encoding", "reupload", "optimizer", "augment"  # settings that run other code
 
 
 def sweep(file: Path) -> None:
     import pandas as pd
 
     from qkdlib import plots, run_sweep
-    from qkdlib.results import fingerprint, save_results
+    from qkdlib.results import save_results, stamp
+    from qkdlib.sweep.plan import read_plan
 
+    kinds = [{name: getattr(run.settings, name) for name in KIND} for run in read_plan(file)]
+    kinds = [kind for k, kind in enumerate(kinds) if kind not in kinds[:k]]
     # A library that computes something else starts afresh.
-    version = hashlib.sha256(json.dumps(fingerprint()).encode()).hexdigest()[:8]
+    version = hashlib.sha256(json.dumps(stamp(kinds)).encode()).hexdigest()[:8]
     out = ROOT / "runs" / "results" / version / file.stem
     table = run_sweep(file, out)
     if table.error.any():
         sys.exit(f"Some runs of {file.name} failed, so nothing was stored.")
-    save_results(file.stem, table.drop(columns=["error", "warning"]))
+    save_results(file.stem, table.drop(columns=["error", "warning"]), kinds)
     if file.stem == "reproduction":  # the book plots its every epoch, and the README its outcome
-        save_results("reproduction-histories", pd.read_csv(out / "histories.csv"))
+        save_results("reproduction-histories", pd.read_csv(out / "histories.csv"), kinds)
         plots.headline(table).savefig(ROOT / "book" / "_static" / "headline.png", dpi=160)
 
 

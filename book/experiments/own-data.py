@@ -12,15 +12,16 @@ SETS = {
     "wine": datasets.load_wine(return_X_y=True),
     "breast cancer": datasets.load_breast_cancer(return_X_y=True),
     "digits": (digits.images / 16, digits.target),
-    "26 clusters": datasets.make_blobs(2600, 16, centers=26, cluster_std=4.5, random_state=0),
 }
+for k in 2, 10, 26, 50, 100:
+    SETS[f"{k} clusters"] = datasets.make_blobs(100 * k, 16, centers=k, cluster_std=4.5, random_state=0)
 
 rows = []
 for name, (x, y) in SETS.items():
     for seed in range(5):
         data = qkd.Dataset.from_arrays(x, y, seed=seed)
         options = {"seed": seed, "evaluate_every": 100, "progress": False}
-        # The teacher that `qkdlib distill` would train: it sees only this split's training set.
+        # A teacher like the one that `qkdlib distill` would train: it sees only this split's training set.
         own = qkd.train(qkd.build_teacher(data, seed=seed), data, learning_rate=2e-3, **options)
         runs = {"teacher": own}
         teacher = prepare_teacher(own.model, data)
@@ -37,4 +38,5 @@ for name, (x, y) in SETS.items():
             for arm, run in runs.items()
         ]
     print(name, "done", flush=True)
-save_results("own-data", pd.DataFrame(rows))
+kinds = [{"student": student, "classes": k} for student in ("photonic", "classical") for k in (10, 26)]
+save_results("own-data", pd.DataFrame(rows), kinds)

@@ -10,6 +10,7 @@ from ..backend import keras
 from ..circuit import Circuit
 from ..data import Dataset
 from ..data.columns import to_text
+from ..defaults import circuit_for
 from ..parts import Bound, Float64Sequential, Head, Standardise
 from ..photonic import readouts
 from ..photonic.layer import PhotonicCircuit
@@ -58,7 +59,8 @@ def build_student(
 
     Args:
         data: Gives the shape of the inputs, the classes, and the scale of a table's columns.
-        circuit: The design of the circuit; `PhotonicCircuit()` unless given. The student gets its
+        circuit: The design of the circuit. The default is `PhotonicCircuit()`; past ten classes it has
+            four modes, 70 patterns, a leak penalty of 20 and a gain of 240. The student gets its
             own copy, with weights drawn from `seed`: find it as ``student.layers[1]``.
         variant: "default" normalises the front end's features, bounds the gates and amplifies the
             readout. "as-written" does none of that and has no leak penalty, like the paper; its
@@ -76,7 +78,9 @@ def build_student(
     as_written = one_of("variant", variant, VARIANTS) == "as-written"
     glorot, layers = _glorot(seed), keras.layers
     if circuit is None:
-        circuit = PhotonicCircuit(cutoff=4, readout="x") if as_written else PhotonicCircuit()
+        design: dict = {"cutoff": 4, "readout": "x"} if as_written else circuit_for(len(data.class_names))
+        suited_gain, circuit = design.pop("gain", None), PhotonicCircuit(**design)
+        gain = suited_gain if gain is None and variant == "default" else gain
     if not isinstance(circuit, Circuit):
         raise ValueError(f"circuit must be a Circuit, such as PhotonicCircuit(); got {circuit!r}.")
     _require_memory(data, whole_number("hidden", hidden[0]) if len(hidden) else circuit.n_inputs)

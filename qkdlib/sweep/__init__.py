@@ -132,10 +132,12 @@ class SweepFolder(Folder):
 
 def _checked_jobs(runs: list[Planned], keep: bool) -> Iterator[Job]:
     """Refuse bad data, teachers and circuits before anything runs, looking at each of them once."""
-    digests, designs = {}, set()
+    digests, classes, designs = {}, {}, set()
     for _, settings, data in runs:
         if (key := (settings.data, settings.teacher, *settings.arguments("data").items())) not in digests:
-            digests[key] = Inputs(settings, data).digest
+            inputs = Inputs(settings, data)
+            digests[key], classes[key] = inputs.digest, len(inputs.data.class_names)
+        settings = settings.suited_to(classes[key])
         job = Job(settings, digests[key], keeps_model=keep, data=data)
         if (design(job), settings.augment) not in designs:
             settings.check()

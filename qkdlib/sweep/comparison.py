@@ -50,6 +50,7 @@ def compare(settings: Settings, out: Path, draw: Callable, overwrite: bool = Fal
             "distill always trains with and without a teacher, and a control. Use a sweep for one."
         )
     inputs = Inputs(settings)
+    settings = settings.suited_to(len(inputs.data.class_names))
     settings.check(inputs.data, None if inputs.source == "own" else inputs.teacher)
     jobs = _jobs(settings, inputs.digest)
     names = [ARMS[arm] for arm in jobs] + [TEACHER] * (inputs.source == "own") + FILES[-5:]
