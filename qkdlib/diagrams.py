@@ -19,6 +19,7 @@ COLOURS = {"orange": ORANGE, "sky": SKY, "green": GREEN, "pink": PINK}
 def draw_circuit(gates: Any, title: str = "") -> Figure:
     """Draw a circuit, or a list of gates, from left to right, on one wire for each mode or qubit.
 
+    Brackets mark a circuit's encoder and layers. A CNOT has ● on its control and ⊕ on its target.
     A `Circuit` of your own is drawn from its `gates` if it has that attribute, and else as its three stages.
 
     >>> from qkdlib.photonic.gates import encoder_gates
@@ -28,19 +29,27 @@ def draw_circuit(gates: Any, title: str = "") -> Figure:
     """
     if hasattr(gates, "n_inputs") and not getattr(gates, "gates", None):
         return _draw_stages(gates, title)
-    gates = getattr(gates, "gates", gates)
+    circuit, gates = gates, getattr(gates, "gates", gates)
     if not (isinstance(gates, Sequence) and gates and all(hasattr(gate, "look") for gate in gates)):
         raise ValueError(
             f"Draw a circuit, or a list of one or more Gates like encoder_gates(2); got {gates!r}."
         )
-    gates = [gate for gate in gates if gate.wires]  # a global phase has no place on a wire
-    columns = _columns(gates)
-    depth, width = max(columns) + 1, max(max(gate.wires) for gate in gates) + 1
-    figure, axes = _canvas((-1.8, depth), (width - 0.5, -0.9 if title else -0.5), inches=0.62)
+    width, depth = getattr(circuit, f"{gates[0].WIRE}s", 1), 0
+    columns, spans = [], []
+    for name, part in _parts(circuit) or [("", gates)]:
+        if part := [gate for gate in part if gate.wires]:  # a global phase has no place on a wire
+            columns += [depth + column for column in _columns(part)]
+            spans += [(name, depth, max(columns))] if name else []
+            width, depth = max(width, *(max(gate.wires) + 1 for gate in part)), max(columns) + 1
+    figure, axes = _canvas((-1.8, depth), (width - (0 if spans else 0.5), -0.9 if title else -0.5), 0.62)
     for wire in range(width):
         axes.plot([-0.8, depth - 0.2], [wire, wire], color="black", linewidth=1, zorder=0)
         axes.text(-0.9, wire, f"{gates[0].WIRE} {wire}", ha="right", va="center", size=9)
-    for gate, column in zip(gates, columns):
+    for name, first, last in spans:
+        ends, drop = [first - 0.36, last + 0.36], width - np.array([0.53, 0.43, 0.43, 0.53])
+        axes.plot(np.repeat(ends, 2), drop, color=GREY, linewidth=1)
+        axes.text((first + last) / 2, width - 0.23, name, ha="center", va="center", size=9)
+    for gate, column in zip((gate for gate in gates if gate.wires), columns):
         (colour, symbols, marks), top, bottom = gate.look, min(gate.wires), max(gate.wires)
         _box(
             axes,
@@ -51,9 +60,20 @@ def draw_circuit(gates: Any, title: str = "") -> Figure:
             symbols,
         )
         for mark, wire in zip(marks, gate.wires):  # where the box alone does not tell its two ports
-            axes.text(column, wire, mark, ha="center", va="center", size=10)
+            axes.text(column, wire, mark, ha="center", va="center", size=10 if mark.isalpha() else 13)
     axes.text((depth - 1) / 2, -0.65, title, ha="center", va="center", size=10, parse_math=False)
     return figure
+
+
+def _parts(circuit: Any) -> list[tuple[str, Sequence[Any]]]:
+    """Each use of the encoder and of the layer, named and in order; none unless the gates come in those."""
+    if not (getattr(circuit, "layer", None) and hasattr(circuit, "reupload")):
+        return []
+    parts = [("encoder", circuit.encoder)]
+    for k in range(circuit.layers):
+        parts += [("encoder", circuit.encoder)] * (0 < k < circuit.uploads)
+        parts.append((f"layer {k + 1}", circuit.layer))
+    return parts
 
 
 def _draw_stages(circuit: Any, title: str) -> Figure:
@@ -152,7 +172,8 @@ def _box(axes: Axes, centre: Any, size: Any, colour: str, name: str, note: str) 
     (x, y), corners = centre, np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 2
     tint = 0.75 + 0.25 * np.array(to_rgba(colour))  # opaque, to hide the wire behind it
     axes.fill(*(centre + size * corners).T, facecolor=tint, edgecolor=colour, linewidth=1.2)
-    axes.text(x, y - 0.12, name, ha="center", va="center", size=10, weight="bold")
+    points = 8.5 if len(name) > 3 and size[0] < 1 else 10  # "CNOT" must fit a gate's box
+    axes.text(x, y - 0.12 * bool(note), name, ha="center", va="center", size=points, weight="bold")
     axes.text(x, y + 0.17, note, ha="center", va="center", size=8.5)
 
 

@@ -75,7 +75,7 @@ class Gate:
         """For a drawing: the colour, the parameters' symbols, and a mark for each wire that needs one."""
         colour = "pink" if len(self.qubits) > 1 else "green" if self.n_parameters else "sky"
         apart = len(self.qubits) > 1 and abs(self.qubits[0] - self.qubits[1]) > 1
-        return colour, "θ" * self.n_parameters, "•" * 2 * apart if KINDS[self.kind].symmetric else "•⊕"
+        return colour, "θ" * self.n_parameters, "●" * 2 * apart if KINDS[self.kind].symmetric else "●⊕"
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
