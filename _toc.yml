@@ -27,6 +27,7 @@ parts:
   - caption: Your turn
     chapters:
       - file: book/own-data
+      - file: book/own-circuit
   - caption: Appendices
     chapters:
       - file: book/simulator
