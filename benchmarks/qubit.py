@@ -6,6 +6,7 @@ PennyLane must give qkdlib's logits from qkdlib's weights.
 The ceiling is the same student with no circuit at all.
 """
 
+import os
 import tempfile
 import warnings
 from pathlib import Path
@@ -40,7 +41,8 @@ def pennylane(file, qubits, layers, device):
     import optax
     import pennylane as qml
 
-    from qkdlib.qubit import export, gates
+    os.environ["KERAS_BACKEND"] = "jax"  # so that TensorFlow does not count in this process's memory
+    from qkdlib import QubitCircuit
 
     # PennyLane asks for complex128 here and there, and JAX warns that it stays in single precision.
     warnings.filterwarnings("ignore", "Explicitly requested dtype")
@@ -48,9 +50,7 @@ def pennylane(file, qubits, layers, device):
     yield
     gain, alpha, tau, rate = case["settings"].tolist()
     weights = [jnp.asarray(case[name]) for name in case.files if name.startswith("arr_")]
-    circuit = export.qnode(
-        qubits, gates.encoder_gates(qubits), gates.layer_gates(qubits), weights[-3], device
-    )
+    circuit = QubitCircuit(qubits, layers).to_pennylane(device)
     steps = STEPS
     if device == "lightning.qubit":  # it takes one sample at a time, so one step is long enough to time
         single = qml.device(device, wires=qubits, c_dtype=np.complex64)

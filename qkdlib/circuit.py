@@ -43,6 +43,12 @@ class Circuit(keras.layers.Layer):
     gain = 80.0
     uploads = 1  # how often the input enters
 
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        circuit = super().__new__(cls, *args, **kwargs)
+        keras_own = {"name", "trainable", "dtype", "autocast", "activity_regularizer", "input_shape"}
+        object.__setattr__(circuit, "_keywords", tuple(sorted(kwargs.keys() - keras_own)))
+        return circuit
+
     def __init__(
         self, layers: int = 1, *, initial: str = "identity", seed: int | None = None, **kwargs: Any
     ) -> None:
@@ -87,7 +93,7 @@ class Circuit(keras.layers.Layer):
         """The state as a differentiable real tensor (..., dimension, 2): real and imaginary parts."""
         inputs = ops.convert_to_tensor(inputs, "float32")
         with full_precision():
-            state = self.evolve(self.to_columns(inputs))[: self.dimension]
+            state = self._state(inputs)[: self.dimension]
         return ops.stack([self.to_rows(part, inputs) for part in ops.unstack(state, axis=1)], -1)
 
     def state(self, inputs: Tensor) -> np.ndarray:
@@ -97,8 +103,21 @@ class Circuit(keras.layers.Layer):
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         with full_precision():
-            state = self.evolve(self.to_columns(inputs))
-            return self.to_rows(self.measure(self.watch(state, inputs, training)), inputs)
+            state = self.watch(self._state(inputs), inputs, training)
+            outputs = self._checked("measure", self.measure(state), self.n_outputs, state.shape[2])
+        return self.to_rows(outputs, inputs)
+
+    def _state(self, inputs: Tensor) -> Tensor:
+        state = self.evolve(columns := self.to_columns(inputs))
+        self._checked("evolve", state[: self.dimension], self.dimension, 2, columns.shape[1])
+        return state
+
+    def _checked(self, method: str, result: Tensor, *shape: int | None) -> Tensor:
+        if len(result.shape) != len(shape) or any(a and b and a != b for a, b in zip(result.shape, shape)):
+            raise ValueError(
+                f"{method} must give shape {shape}, with the batch last; got {tuple(result.shape)}."
+            )
+        return result
 
     def watch(self, state: Tensor, inputs: Tensor, training: bool | None) -> Tensor:
         """See the state on its way to be measured, as a circuit that can leak must."""
@@ -143,12 +162,15 @@ class Circuit(keras.layers.Layer):
         return (*input_shape[:-1], self.n_outputs)
 
     def arguments(self) -> dict[str, Any]:
-        """What this circuit was made with: the arguments of its constructor, and the base's."""
-        parameters = list(inspect.signature(type(self).__init__).parameters.values())[1:]
+        """What this circuit was made with: its constructor's own arguments, and the keywords it passed on."""
+        _, *parameters = inspect.signature(type(self).__init__).parameters.values()
+        if not (parameters and parameters[-1].kind == inspect.Parameter.VAR_KEYWORD):
+            raise ValueError(f"{type(self).__name__} must take **kwargs, and pass them to super().__init__.")
         names = [p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+        names += self._keywords
         if lost := [name for name in names if not hasattr(self, name)]:
             raise ValueError(f"To be copied or saved, {type(self).__name__} must set self.{lost[0]}.")
-        return {name: getattr(self, name) for name in (*names, "initial", "seed")}
+        return {name: getattr(self, name) for name in names}
 
     def redesigned(self, **changes: Any) -> Self:
         """A circuit of this design but for `changes` to its arguments, with new weights."""

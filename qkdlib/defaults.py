@@ -17,10 +17,12 @@ def batch_size(samples: int) -> int:
     return next((size for size in (64, 32, 16) if samples >= 64 * size), 8)
 
 
-def circuit_for(classes: int) -> dict[str, int]:
+def circuit_for(classes: int) -> dict[str, float]:
     """What the default photonic student changes to suit the number of classes.
 
     Two modes have few patterns of few photons, so past ten classes they leak and fall behind. Four modes
-    have 70 patterns of up to four photons. Each is less likely, so it needs more gain.
+    have 70 patterns of up to four photons. Each is less likely, so it needs more gain, and then the head
+    must start small: large random logits cost the first epochs, and now and then the whole run.
     """
-    return {"modes": 4, "patterns": 70, "leak_penalty": 20, "gain": 240} if classes > 10 else {}
+    wide = {"modes": 4, "patterns": 70, "leak_penalty": 20, "gain": 240, "head_scale": 0.1}
+    return wide if classes > 10 else {}

@@ -79,8 +79,8 @@ class Settings:
     control: bool = _setting(
         False, _flag, "In a sweep: train this student's classical control in its place.", "", QUANTUM)
     modes: int | None = _setting(
-        None, whole_number, "Modes of light: 2. Past ten classes it is 4, with patterns, gain and "
-        "leak_penalty to suit.", "circuit", (*LIGHT, "classical"))
+        None, whole_number, "Modes of light: 2. Past ten classes it is 4, with patterns, gain, "
+        "head_scale and leak_penalty to suit.", "circuit", (*LIGHT, "classical"))
     qubits: int = _setting(
         4, whole_number, "The number of qubits.", "circuit", ["qubit"])
     layers: int = _setting(
@@ -120,6 +120,8 @@ class Settings:
         (128, 64, 32), partial(_each, whole_number), "The widths of the front end's layers.", "student")
     gain: float | None = _setting(
         None, positive, "What the readout is multiplied by. The default depends on the readout.", "student")
+    head_scale: float | None = _setting(
+        None, positive, "The size of the head's first weights, as a share of Glorot's: 1.", "student")
     alpha: float = _setting(
         defaults.ALPHA, _share, "The labels' weight; the teacher gets 1 - alpha.",
         "train", needs="teacher")
@@ -171,7 +173,9 @@ class Settings:
             or self.cutoff
             or self.student == "classical"
         ):
-            wide = {name: value for name, value in wide.items() if name not in ("patterns", "gain")}
+            wide = {
+                name: value for name, value in wide.items() if name not in ("patterns", "gain", "head_scale")
+            }
         values: dict[str, Any] = {"modes": 2, "leak_penalty": 5.0} | wide
         idle = unused(vars(self))
         return replace(
@@ -222,7 +226,7 @@ class Settings:
             "variant": self.student if self.student in VARIANTS else "default"
         }
         if self.control:  # the gain is the readout's, and a control has none
-            options |= {"variant": "classical", "gain": None}
+            options |= {"variant": "classical", "gain": None, "head_scale": None}
         student, noise = build_student(data, self.circuit(), **options), self.noise()
         return with_noise(student, noise, seed=self.seed) if noise else student
 

@@ -17,7 +17,7 @@ def updated(page: str) -> str:
         shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
         cells = [
             f"`{name}`" if name in SWEEP_ONLY else f"`--{name.replace('_', '-')}`",
-            "" if default is None or default is False else f"`{shown}`",
+            "" if default in (None, ()) or default is False else f"`{shown}`",
             facts["help"],
             "all" if facts["students"] == STUDENTS else ", ".join(facts["students"]),
         ]

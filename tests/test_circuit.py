@@ -210,3 +210,18 @@ def test_the_chapters_pytorch_loop_learns_and_its_checkpoint_loads(tmp_path):
     script = [sys.executable, "-c", block + AFTER_THE_LOOP]
     done = subprocess.run(script, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0 and "TruncationWarning" not in done.stderr, done.stderr
+
+
+def test_a_subclass_keeps_what_it_passes_on_and_is_held_to_its_shapes(data):
+    class Brief(Spin):
+        def __init__(self, **kwargs):
+            super().__init__(**kwargs)
+
+    class Short(Spin):
+        def measure(self, state):
+            return state[:2, 0]
+
+    circuit = qkd.build_student(data, Brief(layers=5, rate=3.0, initial="uniform")).layers[1]
+    assert (circuit.layers, circuit.rate, circuit.initial) == (5, 3.0, "uniform")
+    with pytest.raises(ValueError, match=r"measure must give shape \(3, 4\)"):
+        Short()(np.zeros((4, 1)))

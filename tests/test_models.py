@@ -1,8 +1,12 @@
 import numpy as np
 import pytest
+from sklearn.datasets import make_blobs
+from sklearn.linear_model import LogisticRegression
 
 import qkdlib as qkd
+from qkdlib._compiled.sharing import design
 from qkdlib.inference import predict
+from qkdlib.settings import Settings
 
 
 @pytest.fixture(scope="module")
@@ -33,8 +37,8 @@ def test_the_control_starts_with_the_students_front_end(data):
 
 
 def test_students_never_share_a_circuit(data):
-    design = qkd.PhotonicCircuit()
-    first, again, other = (qkd.build_student(data, design, seed=seed).layers[1] for seed in (0, 0, 1))
+    circuit = qkd.PhotonicCircuit()
+    first, again, other = (qkd.build_student(data, circuit, seed=seed).layers[1] for seed in (0, 0, 1))
     assert first.kernel is not again.kernel
     assert (first.kernel.numpy() == again.kernel.numpy()).all()
     assert (first.kernel.numpy() != other.kernel.numpy()).all()
@@ -51,3 +55,27 @@ def test_the_shipped_teachers(name, floor):
         1,
     ]
     assert np.mean(predict(teacher, data.x_test).logits.argmax(1) == data.y_test) >= floor
+
+
+@pytest.mark.parametrize("classes", [10, 11])
+@pytest.mark.parametrize("variant", ["default", "classical"])
+def test_python_and_the_settings_choose_the_same_default_student(classes, variant):
+    data = qkd.Dataset.from_arrays(np.arange(220.0), np.arange(220) % classes)
+    ours, theirs = (
+        qkd.build_student(data, variant=variant),
+        Settings(control=variant != "default").build_student(data),
+    )
+    assert design(ours) == design(theirs) and ours.layers[0].output_shape == (
+        None,
+        14 if classes == 10 else 30,
+    )
+    for a, b in zip(ours.get_weights(), theirs.get_weights(), strict=True):
+        np.testing.assert_array_equal(a, b)
+
+
+@pytest.mark.slow
+def test_the_default_student_suits_many_classes():
+    data = qkd.Dataset.from_arrays(*make_blobs(2600, 16, centers=26, cluster_std=4.5, random_state=0))
+    teacher = LogisticRegression(max_iter=1000).fit(data.x_train, data.y_train)
+    run = qkd.train(qkd.build_student(data), data, teacher=teacher, evaluate_every=20)
+    assert run.test_accuracy > 0.93 and run.trace > 0.99

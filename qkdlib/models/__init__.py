@@ -53,6 +53,7 @@ def build_student(
     variant: str = "default",
     hidden: Sequence[int] = (128, 64, 32),
     gain: float | None = None,
+    head_scale: float | None = None,
     seed: int = 0,
 ) -> keras.Model:
     """A model from inputs to logits, whose three layers are a front end, a circuit and a head.
@@ -60,14 +61,15 @@ def build_student(
     Args:
         data: Gives the shape of the inputs, the classes, and the scale of a table's columns.
         circuit: The design of the circuit. The default is `PhotonicCircuit()`; past ten classes it has
-            four modes, 70 patterns, a leak penalty of 20 and a gain of 240. The student gets its
-            own copy, with weights drawn from `seed`: find it as ``student.layers[1]``.
+            four modes, 70 patterns, a leak penalty of 20, a gain of 240 and a head_scale of 0.1. The student
+            gets its own copy, with weights drawn from `seed`: find it as ``student.layers[1]``.
         variant: "default" normalises the front end's features, bounds the gates and amplifies the
             readout. "as-written" does none of that and has no leak penalty, like the paper; its
             default circuit reads ⟨x̂⟩ at cutoff 4. "classical" is the control: the same front end
             and head, with an ELU in place of the bounds and the circuit.
         hidden: The widths of the front end's hidden layers.
         gain: What the readout is multiplied by; the default depends on the readout.
+        head_scale: The size of the head's first weights, as a share of Glorot's: 1.
         seed: Fixes all the initial weights.
 
     >>> from qkdlib import load_data
@@ -79,8 +81,13 @@ def build_student(
     glorot, layers = _glorot(seed), keras.layers
     if circuit is None:
         design: dict = {"cutoff": 4, "readout": "x"} if as_written else circuit_for(len(data.class_names))
-        suited_gain, circuit = design.pop("gain", None), PhotonicCircuit(**design)
-        gain = suited_gain if gain is None and variant == "default" else gain
+        suited = design.pop("gain", None), design.pop("head_scale", None)
+        if variant == "default":
+            gain, head_scale = (
+                (suited[0] if gain is None else gain),
+                (suited[1] if head_scale is None else head_scale),
+            )
+        circuit = PhotonicCircuit(**design)
     if not isinstance(circuit, Circuit):
         raise ValueError(f"circuit must be a Circuit, such as PhotonicCircuit(); got {circuit!r}.")
     _require_memory(data, whole_number("hidden", hidden[0]) if len(hidden) else circuit.n_inputs)
@@ -101,7 +108,7 @@ def build_student(
         usual = 1.0 if as_written else core.gain
         front += [] if as_written else [Bound(core.input_limits)]
     gain = usual if gain is None else positive("gain", gain)
-    head = _head(data, gain, glorot())
+    head = _head(data, gain, glorot(1.0 if head_scale is None else positive("head_scale", head_scale)))
     return _model(data, [_model(data, front, "front_end"), core, head], "student")
 
 

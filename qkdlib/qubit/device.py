@@ -1,19 +1,19 @@
-"""Compile a qubit circuit for a device, and evaluate it with any Qiskit estimator."""
+"""Compile a qubit circuit for a device, and evaluate it with any Qiskit estimator or sampler."""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
-from qiskit import QuantumCircuit, transpile
+from qiskit import ClassicalRegister, QuantumCircuit, transpile
 from qiskit.circuit import ParameterVector
-from qiskit.primitives import BaseEstimatorV2
+from qiskit.primitives import BaseEstimatorV2, BaseSamplerV2
 from qiskit.providers import BackendV2
 from qiskit.quantum_info import SparsePauliOp
 from scipy import linalg
 
 from .._support.checks import between, whole_number
-from .export import quantum_circuit
-from .readouts import READOUTS
+from .export import measure, quantum_circuit
+from .readouts import READOUTS, Readout
 from .simulator import bits
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def compile_for(
 
 
 def expectations(
-    estimator: BaseEstimatorV2,
+    estimator: BaseEstimatorV2 | BaseSamplerV2,
     program: QuantumCircuit,
     inputs: ArrayLike,
     weights: ArrayLike,
@@ -61,7 +61,8 @@ def expectations(
     """The circuit's readout for each row of `inputs`, shape (samples, n_outputs), as the estimator finds it.
 
     Args:
-        estimator: Any Qiskit estimator, of a simulator or a device.
+        estimator: Any Qiskit estimator or sampler, of a simulator or a device. A sampler measures only
+            the circuit's own qubits, and corrects no errors.
         program: What `compile_for` returned.
         inputs: The front end's outputs, shape (samples, n_inputs).
         weights: The circuit's `kernel`, or other weights of its size.
@@ -78,15 +79,31 @@ def expectations(
     bound = program.assign_parameters(
         {w: values[w.index] for w in program.parameters if w.vector.name == "w"}
     )
-    rows = rows[:, None, [x.index for x in bound.parameters]]
+    rows = rows[:, [x.index for x in bound.parameters]]
     readout, qubits = READOUTS[sizes["readout"]], sizes["qubits"]
+    if isinstance(estimator, BaseSamplerV2):
+        return _sampled(estimator, bound, rows, readout, shots)
     # A string's probability is a signed mean of the products of Z over every set of qubits.
     sets = np.eye(qubits) if readout.averaged else bits(qubits).T[1:]
     terms = [(readout.pauli * len(wires), wires, 1) for wires in map(np.flatnonzero, sets)]
     observables = [  # routing moves the qubits, and the layout knows where each one ends up
         SparsePauliOp.from_sparse_list([term], qubits).apply_layout(program.layout) for term in terms
     ]
-    means = estimator.run([(bound, observables, rows)], precision=precision).result()[0].data.evs
+    means = estimator.run([(bound, observables, rows[:, None])], precision=precision).result()[0].data.evs
     if readout.averaged:
         return means
     return np.insert(means, 0, 1, axis=1) @ linalg.hadamard(2**qubits) / 2**qubits
+
+
+def _sampled(
+    sampler: BaseSamplerV2, bound: QuantumCircuit, rows: np.ndarray, readout: Readout, shots: int
+) -> np.ndarray:
+    places = bound.layout.final_index_layout() if bound.layout else range(bound.num_qubits)
+    bound.add_register(register := ClassicalRegister(len(places), "readout"))
+    for qubit, bit in zip(places, register):
+        measure(bound, readout.pauli, qubit, bit)
+    ones = sampler.run([(bound, rows)], shots=shots).result()[0].data.readout.to_bool_array("little")
+    if readout.averaged:
+        return 1 - 2 * ones.mean(1)
+    strings = ones @ 2 ** np.arange(len(places))[::-1]
+    return np.array([np.bincount(row, minlength=2 ** len(places)) for row in strings]) / shots

@@ -52,6 +52,14 @@ def quantum_circuit(qubits: int, gates: Gates, angles: Iterable[Any]) -> Any:
     return circuit
 
 
+def measure(circuit: Any, pauli: str, qubit: int, bit: Any) -> None:
+    """Measure X or Z at the end of a compiled Qiskit circuit, in gates that a device has."""
+    if pauli == "X":
+        circuit.rz(np.pi / 2, qubit)
+        circuit.sx(qubit)
+    circuit.measure(qubit, bit)
+
+
 def preparation(qubits: int, row: Any) -> Any:
     """A Qiskit circuit of standard gates that prepares the amplitudes row / ‖row‖."""
     from qiskit import QuantumCircuit, transpile

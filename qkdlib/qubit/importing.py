@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from qiskit import transpile
+from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import ParameterExpression
 from qiskit.transpiler import TranspilerError
 
@@ -14,9 +14,16 @@ Angle = tuple[int, float, float]  # a source among the inputs and then the weigh
 
 def lower(circuit: Any, inputs: Sequence[Any]) -> tuple[Gates, list[Angle], tuple[int, int]]:
     """The gates, their angles, and the numbers of inputs and of weights."""
-    inputs = list(inputs)
+    if not isinstance(circuit, QuantumCircuit):
+        raise ValueError(
+            "circuit must be a qiskit.QuantumCircuit. For OpenQASM, use qiskit.qasm3.loads first."
+        )
+    by_name = {parameter.name: parameter for parameter in circuit.parameters}
+    inputs = [
+        by_name.get(p, p) for p in ([inputs] if isinstance(inputs, str | ParameterExpression) else inputs)
+    ]
     if not inputs or len(set(inputs)) < len(inputs) or not set(inputs) <= set(circuit.parameters):
-        raise ValueError(f"inputs must list some of circuit.parameters, each once; got {inputs}.")
+        raise ValueError(f"inputs must list some of {list(by_name)}, each once; got {inputs}.")
     weights = [parameter for parameter in circuit.parameters if parameter not in set(inputs)]
     sources = {parameter: k for k, parameter in enumerate([*inputs, *weights])}
     kinds = {kind.qiskit: name for name, kind in KINDS.items()}
@@ -53,7 +60,7 @@ def _terms(angle: Any, sources: dict[Any, int]) -> list[Angle]:
         scales = [float(angle.gradient(parameter)) for parameter in parameters]
     except (TypeError, RuntimeError) as error:  # the slope is not a number, or there is none
         raise ValueError(
-            f"The angle {angle} is not linear in its parameters. Make it a parameter of its own, list that "
+            f"An angle is not linear in {', '.join(map(str, parameters))}. Make it a parameter, list that "
             "in inputs, and compute it in a layer before the circuit."
         ) from error
     offset = float(angle.bind(dict.fromkeys(parameters, 0)))

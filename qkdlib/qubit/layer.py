@@ -73,7 +73,9 @@ class QubitCircuit(GateCircuit):
         )
 
     @staticmethod
-    def from_qiskit(circuit: Any, inputs: Sequence[Any], *, readout: str = "x") -> "QubitCircuit":
+    def from_qiskit(
+        circuit: Any, inputs: Sequence[Any], *, readout: str = "x", **kwargs: Any
+    ) -> "QubitCircuit":
         """A layer that runs a Qiskit circuit, whose qubit q becomes our qubit q.
 
         Qiskit's transpiler lowers other gates to the simulator's. A parameter may recur, and an angle
@@ -81,13 +83,15 @@ class QubitCircuit(GateCircuit):
 
         Args:
             circuit: A `qiskit.QuantumCircuit` with no measurement.
-            inputs: The parameters that the input sets, in its order. The others are the one row of
-                `kernel`, in the order of ``circuit.parameters``.
+            inputs: The parameters that the input sets, or their names, in its order. The others are the one
+                row of `kernel`, in the order of ``circuit.parameters``.
             readout: "x", "z" or "probabilities".
+            kwargs: `initial`, `seed`, `name`, or others of a Keras layer.
         """
         from .importing import lower
 
-        return WiredCircuit(circuit.num_qubits, *lower(circuit, inputs), readout=readout)
+        gates = lower(circuit, inputs)
+        return WiredCircuit(circuit.num_qubits, *gates, readout=readout, **kwargs)
 
     def to_pennylane(self, device: str = "default.qubit", **options: Any) -> Any:
         """A QNode from one input, or a batch, to the readout: a list by qubit, or the probabilities.

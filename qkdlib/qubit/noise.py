@@ -11,6 +11,7 @@ from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, amplitude_damping_error, depolarizing_error
 
 from .._support.checks import between, positive, whole_number
+from .export import measure
 
 
 def noise_model(depolarising: float = 0.0, relaxation: float = 0.0, readout: float = 0.0) -> NoiseModel:
@@ -64,10 +65,7 @@ class ShotEstimator(BaseEstimatorV2):
         circuit = pub.circuit.copy()
         circuit.add_register(bits := ClassicalRegister(circuit.num_qubits))
         for q in sorted({q for term in terms for q, pauli in enumerate(term[::-1]) if pauli != "I"}):
-            if axes == {"X"}:
-                circuit.rz(np.pi / 2, q)  # with sx, turns X into Z in gates that a device has
-                circuit.sx(q)
-            circuit.measure(q, bits[q])
+            measure(circuit, min(axes), q, bits[q])
         values = pub.parameter_values.as_array(circuit.parameters).reshape(pub.parameter_values.size, -1)
         binds = [dict(zip(circuit.parameters, values.T.tolist()))] if circuit.parameters else None
         seed = int(self.rng.integers(2**31))

@@ -6,7 +6,7 @@ import pytest
 from qiskit import QuantumCircuit, qasm3
 from qiskit.circuit import Parameter, ParameterVector
 from qiskit.circuit.library import efficient_su2, z_feature_map, zz_feature_map
-from qiskit.primitives import StatevectorEstimator
+from qiskit.primitives import StatevectorEstimator, StatevectorSampler
 from qiskit.quantum_info import Pauli, Statevector
 from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 
@@ -105,7 +105,8 @@ def test_a_design_is_compiled_measured_and_saved(seed, tmp_path):
     program, weights = compile_for(circuit, FakeManilaV2()), circuit.kernel.numpy()
     exact = expectations(StatevectorEstimator(seed=0), program, x, weights, shots=10**14)
     np.testing.assert_allclose(exact, circuit(x), atol=1e-5)
-    np.testing.assert_allclose(expectations(ShotEstimator(), program, x, weights, 40_000), exact, atol=0.02)
+    for device in ShotEstimator(), StatevectorSampler(seed=0):
+        np.testing.assert_allclose(expectations(device, program, x, weights, 40_000), exact, atol=0.02)
     keras.Sequential([keras.Input(x.shape[1:]), circuit]).save(tmp_path / "model.keras")
     np.testing.assert_allclose(qkd.load_student(tmp_path / "model.keras")(x), circuit(x), atol=1e-6)
 

@@ -1,13 +1,17 @@
 """Compiling and noise, against closed forms and Qiskit's own estimators."""
 
+from pathlib import Path
+
+import nbformat
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit
 from qiskit.primitives import BackendEstimatorV2, StatevectorEstimator
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel
-from qiskit_ibm_runtime.fake_provider import FakeManilaV2
+from qiskit_ibm_runtime.fake_provider import FakeFez, FakeManilaV2, FakeSherbrooke
 
+import qkdlib as qkd
 from qkdlib import QubitCircuit
 from qkdlib.qubit.device import compile_for, expectations
 from qkdlib.qubit.noise import ShotEstimator, noise_model
@@ -95,3 +99,16 @@ def test_other_bad_arguments_are_named():
     for name, call in calls.items():
         with pytest.raises(ValueError, match=name):
             call()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("snapshot", [FakeFez, FakeSherbrooke])  # with cz, and with ecr
+def test_the_chapters_recipe_runs_on_a_newer_device(snapshot):
+    cells = nbformat.read(Path(__file__).parents[2] / "book/compiling.ipynb", 4).cells
+    (recipe,) = (cell.source for cell in cells if "real-device" in cell.metadata.get("tags", []))
+    exec(recipe, names := {"np": np, "compile_for": compile_for, "expectations": expectations})
+    data = qkd.load_data("mnist", n_train=3)
+    student = qkd.build_student(data, QubitCircuit(initial="uniform"))
+    readouts, answers = names["run_on"](snapshot(), student, data.x_train)
+    ideal = student.layers[1](student.layers[0](data.x_train)).numpy()
+    assert np.corrcoef(readouts.ravel(), ideal.ravel())[0, 1] > 0.9 and answers.shape == (3,)
