@@ -5,6 +5,7 @@ NOTEBOOKS = $(sort $(wildcard book/*.ipynb))
 BIN = .venv/bin
 INSTALL = $(BIN)/uv pip install --python $(BIN)/python
 READY = .venv/installed
+TORCH = torch==2.13.0
 
 # Without cached bytecode, each import of TensorFlow takes four times as long.
 unexport PYTHONDONTWRITEBYTECODE
@@ -22,9 +23,10 @@ lab: $(READY) ## Open the book in JupyterLab
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter-lab book
 
 book: $(READY) ## Build the site in _build/html, with warnings as errors
+	$(BIN)/python scripts/settings_table.py
 	$(BIN)/jupyter-book build . --all --warningiserror --keep-going --quiet
 
-test: $(READY) ## Run the tests, the doctests and every notebook (or NOTEBOOKS=book/light.ipynb)
+test: $(READY) .venv/has-torch ## Run the tests, the doctests and every notebook (or NOTEBOOKS=book/light.ipynb)
 	$(BIN)/pytest --nbval tests qkdlib $(NOTEBOOKS)
 
 check: lint ## Lint, check types and run the quick tests
@@ -67,6 +69,11 @@ install: $(READY) ## Only install
 
 $(READY): requirements.txt | $(BIN)/uv
 	$(INSTALL) -r requirements.txt
+	@touch $@
+
+# Only the tests need PyTorch, so it stays out of requirements.txt, which Binder installs.
+.venv/has-torch: $(READY)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check $(TORCH)
 	@touch $@
 
 $(BIN)/uv:
