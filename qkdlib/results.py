@@ -47,15 +47,15 @@ def is_stale(name: str, thoroughly: bool = True) -> bool:
     probes = stored.get("students", []) if thoroughly else []
     pairs = [
         (stored["forward"], fingerprint()["forward"]),
-        *((p["losses"], _losses(p["kind"])) for p in probes),
+        *((p["probe"], _probe(p["kind"])) for p in probes),
     ]
-    same = all(np.allclose(then, now, atol=2e-3) for then, now in pairs)
+    same = all(len(then) == len(now) and np.allclose(then, now, atol=2e-3) for then, now in pairs)
     return not (same and stored["defaults"] == fingerprint()["defaults"])
 
 
 def stamp(students: Iterable[Mapping[str, Any]] = ()) -> dict[str, Any]:
-    """The `fingerprint`, and the losses of a few training steps of each kind of student."""
-    return fingerprint() | {"students": [{"kind": kind, "losses": _losses(kind)} for kind in students]}
+    """The `fingerprint`, and for each kind of student its first weights' sizes and a few losses."""
+    return fingerprint() | {"students": [{"kind": kind, "probe": _probe(kind)} for kind in students]}
 
 
 @functools.cache
@@ -67,16 +67,16 @@ def fingerprint() -> dict[str, Any]:
     return {"defaults": default_settings(), "forward": [round(float(v), 4) for v in (*logits.ravel(), loss)]}
 
 
-def _losses(kind: Mapping[str, Any]) -> list[float]:
+def _probe(kind: Mapping[str, Any]) -> list[float]:
     settings = Settings(**{name: value for name, value in kind.items() if name != "classes"})
     data = _probe_data(8, kind.get("classes", 10))
     logits = 3 * np.cos(np.arange(8 * len(data.class_names), dtype="float32") ** 2).reshape(8, -1)
     teacher = Teacher(logits, lambda x: logits[: len(x)] * x.mean((1, 2)))
     options = replace(settings, epochs=3, learning_rate=1e-3, batch_size=8).arguments("train")
-    run = train(
-        _with_fixed_weights(settings.build_student(data)), data, teacher=teacher, progress=False, **options
-    )
-    return run.history.loss.round(4).tolist()
+    student = settings.build_student(data)
+    sizes = [np.log1p(np.linalg.norm(weight.numpy().ravel())) for weight in student.trainable_weights]
+    run = train(_with_fixed_weights(student), data, teacher=teacher, progress=False, **options)
+    return [round(float(value), 4) for value in (*sizes, *run.history.loss)]
 
 
 def _probe_data(samples: int, classes: int) -> Dataset:

@@ -65,6 +65,8 @@ class Settings:
         "your own.", "data")
     image_size: int | None = _setting(
         None, whole_number, "The side of the square that a folder's images are stretched to.", "data")
+    val_size: float = _setting(
+        0.0, _share, "The share of each class of your own data to split off for validation.", "data")
     label: str | None = _setting(
         None, _text, "The column of a table that has the classes.", "data")
     ignore: Sequence[str] = _setting(

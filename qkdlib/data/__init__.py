@@ -10,21 +10,14 @@ import numpy as np
 import pandas as pd
 
 from .._support.checks import between, whole_number
-from .arrays import (
-    MAX_CLASSES,
-    NO_LABEL,
-    as_inputs,
-    as_labels,
-    check_channels_last,
-    class_name,
-    table_dtype,
-)
+from .arrays import as_inputs
+from .assembly import as_numbers, classes_of, paired
 from .built_in import ASSETS as ASSETS
 from .built_in import BUILT_IN, DEFAULT_TRAIN, read_built_in
-from .columns import Column, describe, encode, named
+from .columns import Column, encode
 from .folders import read_folder
 from .parts import check_unseen, split, take
-from .pixels import common_white, on_one_scale, scaled
+from .pixels import common_white, scaled
 from .readers import read_npz
 from .tables import SUFFIXES, read_labelled
 
@@ -100,28 +93,26 @@ class Dataset:
         (('cat', 'dog'), (8, 2), [0, 1])
         """
         inputs, labels, shares = {}, {}, {}
-        inputs["train"], labels["train"] = _pair(x, np.full(len(x), -1) if y is None else y, "")
+        inputs["train"], labels["train"] = paired(x, np.full(len(x), -1) if y is None else y, "")
         for part, given, share in ("test", (x_test, y_test), test_size), ("val", (x_val, y_val), val_size):
             if (given[0] is None) != (given[1] is None):
                 raise ValueError(f"Give both x_{part} and y_{part}, or neither.")
             if given[0] is not None:
                 if share:
                     raise ValueError(f"{part}_size has no effect when you give x_{part}. Leave one out.")
-                inputs[part], labels[part] = _pair(*given, f"_{part}")
+                inputs[part], labels[part] = paired(*given, f"_{part}")
             elif size := between(f"{part}_size", 0.2 * (part == "test") if share is None else share, 0, 0.9):
                 shares[part] = size
             elif part == "test":
                 raise ValueError("test_size must be above 0, unless you give x_test and y_test.")
         if seed is not None and not shares:
             raise ValueError("seed has no effect when nothing is split off. Leave it out.")
-        names, rng = (
-            _classes(y, labels, class_names),
-            np.random.default_rng(whole_number("seed", seed or 0, 0)),
-        )
+        names = classes_of(y, labels, class_names)
+        rng = np.random.default_rng(whole_number("seed", seed or 0, 0))
         rows = split(labels["train"], shares, rng) if shares else {}
         training = np.full(len(labels["train"]), not rows)
         training[rows.get("train", [])] = True
-        inputs, facts = _as_numbers(inputs, training, isinstance(x, pd.DataFrame))
+        inputs, facts = as_numbers(inputs, training, isinstance(x, pd.DataFrame))
         for part in list(inputs)[1:]:
             check_unseen(inputs["train"], inputs[part], part)
         numbers = {part: each.set_categories(names).codes.astype("int64") for part, each in labels.items()}
@@ -177,6 +168,7 @@ def load_data(
     n_train: int | None = None,
     *,
     image_size: int | tuple[int, int] | None = None,
+    val_size: float = 0.0,
     label: str | None = None,
     ignore: Sequence[str] = (),
 ) -> Dataset:
@@ -195,6 +187,7 @@ def load_data(
             `$QKDLIB_DATA/<name>/` if that variable is set, and otherwise downloaded.
         image_size: The side, or (height, width), that a folder's images are stretched to. The
             default is their commonest size, shrunk to at most 64 pixels a side.
+        val_size: The share of each class of your own data to split off for validation.
         label: The column of a table that has the classes.
         ignore: Columns of a table to leave out, such as an identifier.
 
@@ -215,18 +208,16 @@ def load_data(
         arrays, scale, note = read_folder(path, image_size)
     elif image_size is not None:
         raise ValueError("image_size is only for a folder of image files. Leave it out.")
+    elif built_in and val_size:
+        raise ValueError("A built-in set has its own validation images. Leave val_size out.")
     elif built_in:
         parts = read_built_in(str(name), n_train or DEFAULT_TRAIN)
         return Dataset(*parts, BUILT_IN[str(name)], pixel_scale=255.0)  # type: ignore[call-arg, arg-type, misc]
     elif path.suffix.lower() == ".npz":
         arrays = read_npz(path)
     elif is_table:
-        arrays = dict(
-            zip(
-                ["x_train", "y_train"],
-                read_labelled(path, label, [ignore] if isinstance(ignore, str) else ignore),
-            )
-        )
+        x, y = read_labelled(path, label, [ignore] if isinstance(ignore, str) else ignore)
+        arrays = {"x_train": x, "y_train": y}
     else:
         raise ValueError(
             f"{path} is no folder, .npz, .csv, .tsv or .xlsx. Save it as one, or use Dataset.from_arrays."
@@ -236,92 +227,8 @@ def load_data(
             f"{path} needs training inputs and labels (x_train, y_train); it has {sorted(arrays)}."
         )
     rest: dict[str, Any] = {key: array for key, array in arrays.items() if not key.endswith("train")}
-    data = Dataset.from_arrays(arrays["x_train"], arrays["y_train"], **rest)
+    data = Dataset.from_arrays(arrays["x_train"], arrays["y_train"], val_size=val_size, **rest)
     data = data if n_train is None else data.first(n_train)
     if note:
         warnings.warn(note, stacklevel=2)
     return replace(data, pixel_scale=scale or data.pixel_scale)
-
-
-def _pair(x: Any, y: Any, suffix: str) -> tuple[Any, pd.Categorical]:
-    """A table with names, text or gaps stays a DataFrame for now, and anything else becomes an array."""
-    labels = as_labels(y, f"y{suffix}")
-    inputs = named(pd.DataFrame(x), f"x{suffix}") if _needs_columns(x) else as_inputs(x, f"x{suffix}")
-    if len(inputs) != len(labels):
-        raise ValueError(f"x{suffix} has {len(inputs)} samples, but y{suffix} has {len(labels)} labels.")
-    if all(isinstance(each, pd.Series | pd.DataFrame) for each in (x, y)) and not x.index.equals(y.index):
-        raise ValueError(
-            f"x{suffix} and y{suffix} have different indexes. Give y{suffix}.loc[x{suffix}.index] to pair "
-            f"them by index, or y{suffix}.to_numpy() to pair them by position."
-        )
-    return inputs, labels
-
-
-def _needs_columns(x: Any) -> bool:
-    if isinstance(x, pd.DataFrame):
-        return True
-    if isinstance(x, list) and len({len(row) if isinstance(row, list | tuple) else 0 for row in x}) == 1:
-        x = np.asarray(x) if np.ndim(x[0]) < 2 else x
-    if not (isinstance(x, np.ndarray | pd.Series) and x.ndim in (1, 2) and x.size):
-        return False
-    if x.dtype.kind not in "biuf":
-        return x.dtype.kind != "c" and not np.ndim(next(iter(np.ravel(x))))
-    return bool(pd.isna(x).any()) or max(-float(x.min()), float(x.max())) >= 2**53
-
-
-def _as_numbers(inputs: dict[str, Any], training: Any, has_names: bool) -> tuple[dict[str, np.ndarray], dict]:
-    """Every part on one scale, or in one encoding; and the fields of the `Dataset` that say which."""
-    first = inputs["train"]
-    for part, x in inputs.items():
-        if has_names and isinstance(x, pd.DataFrame) and (odd := set(x) ^ set(first)):
-            raise ValueError(f"x and x_{part} must have the same columns; only one has {sorted(odd)}.")
-        if x.shape[1:] != first.shape[1:]:
-            raise ValueError(f"x_{part} has samples of shape {x.shape[1:]}; x has {first.shape[1:]}.")
-    if first.ndim > 2:
-        check_channels_last("x", first.shape)
-        inputs, scale = on_one_scale(inputs)
-        return inputs, {"pixel_scale": scale}
-    if not any(isinstance(x, pd.DataFrame) for x in inputs.values()):
-        dtype = table_dtype(list(inputs.values()))
-        return {part: np.asarray(table, dtype) for part, table in inputs.items()}, {}
-    names = list(first) if has_names else list(map(str, range(first.shape[1])))
-    frames = {
-        part: x if has_names and isinstance(x, pd.DataFrame) else pd.DataFrame(x).set_axis(names, axis=1)
-        for part, x in inputs.items()
-    }
-    columns, dtype = describe(list(frames.values()), training)
-    features = tuple(feature for column in columns for feature in column.features)
-    encoded = {part: encode(columns, frame, dtype) for part, frame in frames.items()}
-    return encoded, {"columns": columns, "feature_names": features}
-
-
-def _classes(y: Any, labels: dict[str, pd.Categorical], given: Sequence[Any] | None) -> tuple[str, ...]:
-    found = {
-        part: [name for name in each.categories if part != "train" or name != NO_LABEL]
-        for part, each in labels.items()
-    }
-    names = tuple(found["train"] or found.get("test", []))
-    if given is not None:
-        names = tuple(dict.fromkeys(class_name(name, "class_names") for name in given))
-    elif isinstance(y, pd.DataFrame) and y.shape[1] > 1:
-        names = tuple(name for name in map(class_name, y.columns) if name in names)
-    marked = int(np.sum(labels["train"] == NO_LABEL)) if y is not None else 0
-    rename = f" A label of {NO_LABEL} marks a sample as unlabelled; if it is a class, give it another name."
-    if len(names) < 2:
-        problem = (
-            f"only one class, {names[0]!r}. A classifier needs two" if names else "no class. Give class_names"
-        )
-        raise ValueError(f"The labels have {problem}.{rename * bool(marked)}")
-    if len(names) > MAX_CLASSES:
-        raise ValueError(
-            f"The labels have {len(names)} classes; the limit is {MAX_CLASSES}. Merge or drop some."
-        )
-    for part, own in found.items():
-        if unknown := sorted(set(own) - set(names) | {NO_LABEL} & {*own, *names}):
-            source = "the training set" if given is None else "class_names"
-            raise ValueError(
-                f"y_{part} has classes that {source} lacks: {unknown[:5]}.{rename * (NO_LABEL in unknown)}"
-            )
-    if marked:
-        warnings.warn(f"{marked:,} samples are left for a teacher to label.{rename}", stacklevel=3)
-    return names

@@ -42,7 +42,7 @@ def run_sweep(
     Args:
         plan: A TOML file, or the same as a dict: fixed `Settings` at the top, lists under "grid",
             and optionally "cases", a list of further settings, each run over the whole grid.
-            In a dict, "data" may be a `Dataset`.
+            In a dict, "data" may be a `Dataset`, and "teacher" anything that `train` takes.
         out: The folder for the results.
         keep: Also store each model, and its predictions on the test set. The columns `model` and
             `predictions` have their paths within `out`.
@@ -133,12 +133,13 @@ class SweepFolder(Folder):
 def _checked_jobs(runs: list[Planned], keep: bool) -> Iterator[Job]:
     """Refuse bad data, teachers and circuits before anything runs, looking at each of them once."""
     digests, classes, designs = {}, {}, set()
-    for _, settings, data in runs:
-        if (key := (settings.data, settings.teacher, *settings.arguments("data").items())) not in digests:
-            inputs = Inputs(settings, data)
+    for _, settings, given in runs:
+        key = settings.data, settings.teacher, settings.class_weight, *settings.arguments("data").items()
+        if key not in digests:
+            inputs = Inputs(settings, given)
             digests[key], classes[key] = inputs.digest, len(inputs.data.class_names)
         settings = settings.suited_to(classes[key])
-        job = Job(settings, digests[key], keeps_model=keep, data=data)
+        job = Job(settings, digests[key], keeps_model=keep, given=given)
         if (design(job), settings.augment) not in designs:
             settings.check()
             designs.add((design(job), settings.augment))
@@ -156,7 +157,8 @@ def _row(run: Planned, record: dict[str, Any] | None, error: str) -> dict[str, A
     )
     teacher = {"teacher": run.columns.get("teacher") or source_of(settings)}
     teacher |= {
-        name: facts.get(name, float("nan")) for name in ("teacher_accuracy", "teacher_train_accuracy")
+        name: facts.get(name, float("nan"))
+        for name in (f"teacher_{kind}accuracy" for kind in ("", "balanced_", "train_"))
     }
     last = {"parameters": record and record["parameters"], "warning": warning, "error": error}
     return run.columns | measured | teacher | last

@@ -114,7 +114,7 @@ class RunFolder(Folder):
         if inputs.source == "own":
             if not self.holds(TEACHER):
                 print("teacher: training", flush=True)
-                model = as_file(train_teacher(inputs.data, progress=True).model)
+                model = as_file(train_teacher(inputs.data, True, inputs.class_weight).model)
                 with self.writing(TEACHER) as draft:
                     draft.write_bytes(model)
             inputs.teacher = prepare_teacher(self.path / TEACHER, inputs.data)

@@ -10,7 +10,7 @@ import shutil
 import tempfile
 import warnings
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -34,12 +34,23 @@ EXPOSED = "may have seen the test rows"
 _latest: list["Inputs"] = []  # runs on the same inputs follow one another, so one is kept
 
 
+@dataclass(frozen=True, eq=False)
+class Given:
+    """Data and a teacher that came from Python as objects, so that the settings only name them."""
+
+    data: Dataset | None = None
+    teacher: Any = None
+
+
+NOTHING = Given()
+
+
 class Job(NamedTuple):
     settings: Settings
     digest: str  # of its `Inputs`
     taught: bool = True
     keeps_model: bool = False
-    data: Dataset | None = None  # if it was given from Python, and `settings.data` only names it
+    given: Given = NOTHING
 
 
 class Result(NamedTuple):
@@ -51,19 +62,18 @@ class Result(NamedTuple):
 class Inputs:
     """The data and the teacher that some settings name."""
 
-    def __init__(self, settings: Settings, data: Dataset | None = None) -> None:
+    def __init__(self, settings: Settings, given: Given = NOTHING) -> None:
         _latest.clear()
         options = {name: value for name, value in settings.arguments("data").items() if value}
-        if data and options.keys() - {"n_train"}:
-            raise ValueError(
-                f"{min(options.keys() - {'n_train'})} does not apply to a Dataset. Leave it out."
-            )
-        self.data = (
-            (data.first(**options) if options else data) if data else load_data(settings.data, **options)
-        )
-        self.source = source_of(settings)
+        if given.data is None:
+            self.data = load_data(settings.data, **options)
+        elif idle := options.keys() - {"n_train"}:
+            raise ValueError(f"{min(idle)} does not apply to a Dataset. Leave it out.")
+        else:
+            self.data = given.data.first(**options) if options else given.data
+        self.source, self.given, self.class_weight = source_of(settings), given.teacher, settings.class_weight
         self.file = ASSETS / f"{self.source}-teacher.keras" if self.source in BUILT_IN else Path(self.source)
-        if self.source not in MADE_TEACHERS and not self.file.expanduser().is_file():
+        if self.given is None and self.source not in MADE_TEACHERS and not self.file.expanduser().is_file():
             raise ValueError(
                 f"There is no teacher {self.source!r}. Give {', '.join(BUILT_IN)}, or a file that exists."
             )
@@ -73,8 +83,12 @@ class Inputs:
     def digest(self) -> str:
         """A hash of all that a run depends on besides its settings: data, teacher and library defaults."""
         result = hash_of(self.data)
-        made = self.source in MADE_TEACHERS
-        result.update(self.source.encode() if made else self.file.expanduser().read_bytes())
+        if self.given is not None and self.teacher:
+            result.update(self.teacher.logits.tobytes())
+        elif self.source in MADE_TEACHERS:
+            result.update((self.source + (self.class_weight or "") * (self.source == "own")).encode())
+        else:
+            result.update(self.file.expanduser().read_bytes())
         return result.hexdigest()
 
     @cached_property
@@ -88,15 +102,20 @@ class Inputs:
             if (data.y_train < 0).any():
                 raise ValueError("teacher='smoothing' needs every sample's label. Choose another teacher.")
             return prepare_teacher(np.log(0.9 * np.eye(classes) + 0.1 / classes)[data.y_train], data)
-        return prepare_teacher(train_teacher(data).model if self.source == "own" else self.source, data)
+        if self.source == "own":
+            return prepare_teacher(train_teacher(data, class_weight=self.class_weight).model, data)
+        return prepare_teacher(self.source if self.given is None else self.given, data)
 
     @cached_property
     def facts(self) -> dict[str, Any]:
         """What a student's accuracy is to be read beside: the teacher's, and that of the commonest class."""
         data, teacher, known = self.data, self.teacher, self.data.y_train >= 0
-        facts: dict[str, Any] = {"classes": len(data.class_names)}
-        if len(data.y_test):
-            facts["commonest"] = np.bincount(data.y_test).max() / len(data.y_test)
+        facts: dict[str, Any] = {}
+        if len(sizes := np.unique(data.y_test, return_counts=True)[1]):
+            luck = (
+                np.sqrt(np.sum((len(sizes) - 1) / sizes)) / len(sizes) ** 2
+            )  # of a guesser's balanced accuracy
+            facts |= {"commonest": sizes.max() / sizes.sum(), "chance": 1 / len(sizes) + 2 * luck}
         if teacher and known.any():
             facts["teacher_train_accuracy"] = np.mean((teacher.logits.argmax(1) == data.y_train)[known])
         if teacher and teacher.function and len(data.y_test):
@@ -138,17 +157,27 @@ def identity(settings: Mapping[str, Any], digest: str, format: int = FORMAT) -> 
     idle = {"data", "teacher", *unused(settings)}
     if format == 1 and settings["student"] == "qubit" and settings["readout"] != "x":
         idle.add("readout")  # qubits had no other, whatever the record says
-    values = [s.default if name in idle else settings.get(name, s.default) for name, s in DECLARED.items()]
-    return json.dumps([digest, *values])
+    # Leaving out the defaults keeps a run's identity, and its files' names, when a setting is added.
+    own = {
+        k: v
+        for k, v in settings.items()
+        if k not in idle and json.dumps(v) != json.dumps(DECLARED[k].default)
+    }
+    return json.dumps([digest, own], sort_keys=True)
 
 
-def train_teacher(data: Dataset, progress: bool = False) -> "Run":
+def train_teacher(data: Dataset, progress: bool = False, class_weight: str | None = None) -> "Run":
     """Train `build_teacher`'s network, as the shipped teachers were trained. Its seed is always 0."""
     from ..distill import train
     from ..models import build_teacher
 
     return train(
-        build_teacher(data), data, learning_rate=2e-3, evaluate_every=defaults.EPOCHS, progress=progress
+        build_teacher(data),
+        data,
+        learning_rate=2e-3,
+        class_weight=class_weight,
+        evaluate_every=defaults.EPOCHS,
+        progress=progress,
     )
 
 
@@ -158,7 +187,7 @@ def perform(job: Job, progress: bool = False) -> Result:
     from ..distill import TruncationWarning, train
 
     settings = job.settings
-    inputs = _latest[0] if _latest and _latest[0].digest == job.digest else Inputs(settings, job.data)
+    inputs = _latest[0] if _latest and _latest[0].digest == job.digest else Inputs(settings, job.given)
     if inputs.digest != job.digest:
         raise ValueError("The data, the teacher or qkdlib differ from those that the sweep started with.")
     student, teacher = settings.build_student(inputs.data), inputs.teacher if job.taught else None
@@ -206,7 +235,7 @@ def predictions(model: Any, data: Dataset) -> pd.DataFrame:
 def cautions(measured: Mapping[str, Any], facts: Mapping[str, Any]) -> str:
     """Why a student's accuracy is not the success that it may look."""
     # A student that weighs the classes alike may rightly give up accuracy for the rare ones.
-    useful = measured["test_balanced_accuracy"] > (1 + 1 / facts.get("classes", 2)) / 2
+    useful = measured["test_balanced_accuracy"] > facts.get("chance", 1)
     reasons = {
         LEAKS: measured["trace"] < defaults.TRUSTED_TRACE,
         TRIVIAL: measured["test_accuracy"] <= facts.get("commonest", -1) and not useful,

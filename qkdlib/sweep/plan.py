@@ -3,15 +3,14 @@
 import itertools
 import math
 import tomllib
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._support.checks import one_of
 from ..data import BUILT_IN, Dataset
 from ..settings import DECLARED, MADE_TEACHERS, Settings, unused
-from .jobs import hash_of
+from .jobs import NOTHING, Given, hash_of
 
 MAX_RUNS = 10_000
 RESERVED = ("", *BUILT_IN, *MADE_TEACHERS)  # names, even where a file has the same one
@@ -22,7 +21,7 @@ class Planned(NamedTuple):
 
     columns: dict[str, Any]  # its case's name, and the value of each setting that the sweep mentions
     settings: Settings
-    data: Dataset | None  # if one was given from Python
+    given: Given
 
 
 def read_plan(source: str | Path | Mapping[str, Any]) -> list[Planned]:
@@ -43,7 +42,7 @@ def read_plan(source: str | Path | Mapping[str, Any]) -> list[Planned]:
     ):
         raise ValueError("Write the grid as one [grid] table of lists, and each case as a [[cases]] table.")
     grid = {
-        key: [values] if isinstance(values, str | int | float | Dataset) else list(values)
+        key: list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
         for key, values in grid.items()
     }
     mentioned = list(
@@ -63,30 +62,45 @@ def read_plan(source: str | Path | Mapping[str, Any]) -> list[Planned]:
             f"This sweep has {size:,} runs; it must have 1 to {MAX_RUNS:,}. Check the grid's lists."
         )
 
-    name_of = cache(lambda data: f"dataset-{hash_of(data).hexdigest()[:8]}")
+    known: dict[tuple, tuple[Given, dict[str, str]]] = {}
     plan, listed, used = {}, set(), set()
     idle: dict[tuple, str] = {}  # by name and by the case that gave it
     for (k, case), point in itertools.product(enumerate(cases), itertools.product(*grid.values())):
         values = {**fixed, **case, **dict(zip(grid, point))}
         label = {"case": str(values.pop("case"))} if "case" in values else {}
-        if data := values["data"] if isinstance(values.get("data"), Dataset) else None:
-            values["data"] = name_of(data)
+        given, names = _objects(values, known)
+        values |= names
         dropped = unused(values)
         used |= {(key, k if key in case else None) for key in values if key not in dropped}
         idle |= {(key, k if key in case else None): reason for key, reason in dropped.items()}
         kept = {key: value for key, value in values.items() if key not in dropped}
-        settings = Settings(**kept | _located(values, folder, ["teacher"] if data else ["data", "teacher"]))
+        settings = Settings(**kept | _located(values, folder, {"data", "teacher"} - set(names)))
         columns = {
             key: None if key in dropped else kept.get(key, getattr(settings, key)) for key in mentioned
         }
         if (run := (label.get("case"), settings, repr([values[key] for key in dropped]))) in listed:
             raise ValueError("This sweep lists the same run twice. Remove the repeated value from the grid.")
         listed.add(run)
-        plan[run[:2]] = Planned(label | columns, settings, data)
+        plan[run[:2]] = Planned(label | columns, settings, given)
     for (key, k), reason in idle.items():
         if (key, k) not in used:
             raise ValueError(f"{key} does not apply to {reason}.")
     return list(plan.values())
+
+
+def _objects(values: dict[str, Any], known: dict) -> tuple[Given, dict[str, str]]:
+    """The data and the teacher that are objects, and a name for each. `known` remembers them."""
+    data = values["data"] if isinstance(values.get("data"), Dataset) else None
+    teacher = None if isinstance(values.get("teacher"), str | Path | int | float) else values.get("teacher")
+    if (key := (id(data), id(teacher))) not in known:
+        names = {"data": f"dataset-{hash_of(data).hexdigest()[:8]}"} if data else {}
+        if teacher is not None:
+            teachers = list(dict.fromkeys([*(k[1] for k in known if k[1] != id(None)), key[1]]))
+            names["teacher"] = (
+                f"{getattr(teacher, '__name__', type(teacher).__name__)}-{teachers.index(key[1]) + 1}"
+            )
+        known[key] = Given(data, teacher) if names else NOTHING, names
+    return known[key]
 
 
 def _read(path: str | Path) -> dict[str, Any]:
@@ -98,7 +112,7 @@ def _read(path: str | Path) -> dict[str, Any]:
         raise ValueError(f"Cannot read the sweep file {path}: {error.strerror}. Check the path.") from error
 
 
-def _located(values: Mapping[str, Any], folder: Path, keys: list[str]) -> dict[str, Any]:
+def _located(values: Mapping[str, Any], folder: Path, keys: set[str]) -> dict[str, Any]:
     """The data and the teacher, unless they are names, as absolute paths."""
     names = {key: values[key] for key in keys if isinstance(values.get(key), str | Path)}
     paths = {key: folder / Path(name).expanduser() for key, name in names.items() if name not in RESERVED}

@@ -95,7 +95,8 @@ def _is_mostly_right(confusion: np.ndarray) -> bool:
 def _better_scale(right: np.ndarray, function: Callable, data: Dataset) -> str | None:
     """The usual scaling on which the teacher does best, if it puts measurably more right than wrong."""
     rows = np.random.default_rng(0).permutation(len(right))[:PROBE]
-    x, before = data.x_train[rows], right[rows]
+    x, labels, before = data.x_train[rows], data.y_train[rows], right[rows]
+    share = 1 / np.bincount(labels)[labels]  # or always answering the commonest class could count as better
     axes = (0, 1, 2) if x.ndim == 4 else 0
     scales = {"standardised inputs": (x - x.mean(axes)) / (x.std(axes) + 1e-12)}
     if x.ndim == 4:
@@ -105,9 +106,10 @@ def _better_scale(right: np.ndarray, function: Callable, data: Dataset) -> str |
     better = {}
     for name, scaled in scales.items():
         try:
-            after = function(scaled).argmax(1) == data.y_train[rows]
+            after = function(scaled).argmax(1) == labels
         except Exception:  # it cannot take these at all, so they are not what it expects
             continue
-        if evidence.beats(np.sum(after & ~before), np.sum(before & ~after), len(scales)):
+        wins = evidence.beats(np.sum(after & ~before), np.sum(before & ~after), len(scales))
+        if wins and share @ after > share @ before:
             better[name] = after.sum()
     return max(better, key=better.__getitem__, default=None)

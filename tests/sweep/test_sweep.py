@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 import qkdlib as qkd
 from qkdlib import run_sweep
@@ -284,3 +285,16 @@ def test_noise_shots_and_patterns_reach_the_circuit(plan, tmp_path):
     assert table.student_loss.nunique() == 2
     with pytest.raises(ValueError, match="counts photons"):
         run_sweep(sweep | {"readout": "x", "shots": 10}, tmp_path)
+
+
+@pytest.mark.slow
+def test_teachers_from_python_are_told_apart_and_measured(plan, tmp_path, performed):
+    data = qkd.load_data(tmp_path / "blobs.npz", val_size=0.2)
+    teachers = [LogisticRegression(C=c).fit(data.x_train, data.y_train) for c in (0.01, 10)]
+    sweep = {"data": data, "student": "classical", "hidden": [], "epochs": 1, "grid": {"teacher": teachers}}
+    table = run_sweep(sweep, tmp_path)
+    assert table.teacher.tolist() == ["LogisticRegression-1", "LogisticRegression-2"]
+    assert table.teacher_accuracy.tolist() == [model.score(data.x_test, data.y_test) for model in teachers]
+    assert table.val_accuracy.notna().all() and table.loss.nunique() == 2
+    teachers[0].set_params(C=1).fit(data.x_train, data.y_train)
+    assert run_sweep(sweep, tmp_path).loss[1] == table.loss[1] and len(performed) == 3

@@ -308,3 +308,13 @@ def test_shipped_teachers_pass_on_their_own_data_only(name, other, floor):
         with pytest.raises(ValueError, match="made for other data") as error:
             prepare_teacher(teacher, data)
         assert "Reorder" not in str(error.value)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_teacher_that_weighs_a_rare_class_is_not_told_to_rescale(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(100, 10, (3000, 2))
+    wear = x.sum(1) + rng.normal(0, 13, 3000)
+    data = Dataset.from_arrays(x[:2000], wear[:2000] > np.quantile(wear, 0.95))
+    model = LogisticRegression(class_weight="balanced").fit(x[2000:], wear[2000:] > np.quantile(wear, 0.95))
+    assert np.mean(prepare_teacher(model, data).logits.argmax(1) == data.y_train) < 0.9
