@@ -73,6 +73,9 @@ def keras_calls():
 
 
 def training():
+    from qkdlib.backend import keras
+    from qkdlib.teachers import Teacher
+
     data, teacher = qkd.load_data("mnist"), qkd.load_teacher("mnist")
 
     def train(data, **options):
@@ -87,6 +90,20 @@ def training():
         train(data, epochs=1, augment="shift", teacher=teacher),
         "s",
     )
+    logits, stop = (
+        Teacher(qkd.predict(teacher, data.x_train).logits),
+        keras.callbacks.EarlyStopping(patience=20),
+    )
+    hooks = {
+        "no hook": {},
+        "class weights, first call": {"class_weight": "balanced"},
+        "a callback": {"callbacks": [stop]},
+        "a loss of your own": {
+            "loss": partial(qkd.distillation_loss, alpha=0.3, temperature=4, per_sample=True)
+        },
+    }
+    for name, hook in hooks.items():
+        yield f"train, 20 epochs on logits, {name}", 10_000, train(data, teacher=logits, **hook), "s"
     yield "train, 20 epochs with the teacher", 60_000, train(repeated(data, 60_000), teacher=teacher), "s"
 
 
@@ -163,6 +180,23 @@ def tools():
             yield "load a folder of images", n, seconds(qkd.load_data, folder, warm=False), "s"
 
 
+def tables():
+    import pandas as pd
+
+    rng = np.random.default_rng(0)
+    for n in 1_000, 1_000_000:
+        frame = pd.DataFrame(rng.normal(size=(n, 16)).round(4)).add_prefix("x")
+        frame = frame.assign(x0=frame.x0.mask(frame.x1 > 2), colour=rng.choice(["red", "blue", "grey"], n))
+        with tempfile.TemporaryDirectory() as folder:
+            frame.assign(kind=rng.choice(["a", "b"], n)).to_csv(
+                path := Path(folder, "table.csv"), index=False
+            )
+            yield "read a CSV with pandas", n, seconds(pd.read_csv, path), "s"
+            yield "load that CSV", n, seconds(qkd.load_data, path, label="kind"), "s"
+            student = qkd.build_student(qkd.load_data(path, label="kind"), variant="classical")
+        yield "predict from its DataFrame, no circuit", n, seconds(qkd.predict, student, frame), "s"
+
+
 def memory(name, design, batch):
     """The estimate behind the size refusal, against what a step adds to the memory in use before it."""
     from qkdlib._support.memory import COMPILER_BYTES
@@ -177,7 +211,7 @@ def memory(name, design, batch):
     yield f"{name}: measured memory", batch, peak_gb() - before / 1e9, "GB"
 
 
-GROUPS = {g.__name__: g for g in (start, keras_calls, training, depth, growth, sweeps, tools)} | {
+GROUPS = {g.__name__: g for g in (start, keras_calls, training, depth, growth, sweeps, tools, tables)} | {
     "memory-default": partial(memory, "the default circuit", {}, 64),
     "memory-small-batch": partial(memory, "6 modes, 12 photons", {"modes": 6, "max_photons": 12}, 8),
     "memory-wide": partial(memory, "6 modes, 9 photons", {"modes": 6, "max_photons": 9}, 256),

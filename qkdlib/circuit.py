@@ -71,6 +71,7 @@ class Circuit(keras.layers.Layer):
             shape=(int(self.layers), weights_per_layer),
             initializer=lambda shape, dtype: self.initial_weights(rng, shape).astype("float32"),
             trainable=self.layers * weights_per_layer > 0,
+            autocast=False,
             name="kernel",
         )
         self.built = True
@@ -103,7 +104,7 @@ class Circuit(keras.layers.Layer):
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         with full_precision():
-            state = self.watch(self._state(inputs), inputs, training)
+            state = self.watch(self._state(inputs), training)
             outputs = self._checked("measure", self.measure(state), self.n_outputs, state.shape[2])
         return self.to_rows(outputs, inputs)
 
@@ -119,7 +120,7 @@ class Circuit(keras.layers.Layer):
             )
         return result
 
-    def watch(self, state: Tensor, inputs: Tensor, training: bool | None) -> Tensor:
+    def watch(self, state: Tensor, training: bool | None) -> Tensor:
         """See the state on its way to be measured, as a circuit that can leak must."""
         return state
 

@@ -1,7 +1,8 @@
 """Run a model on many inputs."""
 
+import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,6 +65,8 @@ def predict_quietly(model: keras.Model, x: np.ndarray) -> Prediction:
 def _as_in_training(model: keras.Model, x: Any) -> np.ndarray:
     head = head_of(model)
     columns = from_text(head and head.columns)
+    if isinstance(x, Mapping) or (isinstance(x, list) and x and isinstance(x[0], Mapping)):
+        x = pd.DataFrame(x)
     if isinstance(x, pd.DataFrame) and not isinstance(x.columns, pd.RangeIndex):
         if not columns:
             raise ValueError(
@@ -74,13 +77,12 @@ def _as_in_training(model: keras.Model, x: Any) -> np.ndarray:
     x = np.asarray(x)
     if head and head.pixel_scale and x.dtype.kind in "iu" and len(x):
         return scaled(x, common_white(x, head.pixel_scale, "x"))
-    if x.shape[1:] == (len(columns),) and (
-        x.dtype.kind not in "biu"
-        and pd.isna(x).any()
-        or x.dtype.kind in "OUS"
-        or model.input_shape[1:] != x.shape[1:]
-    ):
+    shape = model.inputs[0].shape if getattr(model, "inputs", None) else x.shape
+    raw = x.shape[1:] != shape[1:] or x.dtype.kind in "OUS" or pd.isna(x).any() if columns else False
+    if raw and x.shape[1:] == (len(columns),):
         return encode(columns, pd.DataFrame(x, columns=[column.name for column in columns]), "float64")
+    if None not in shape[1:] and math.prod(x.shape[1:]) != math.prod(shape[1:]):
+        raise ValueError(f"The model takes a stack of samples of shape {shape[1:]}; got shape {x.shape}.")
     return x
 
 

@@ -29,7 +29,7 @@ def _setting(
     students: Sequence[str] = STUDENTS,
     needs: str = "",
 ) -> Any:
-    """`to` names the calls that take it. `needs` is "teacher" or "layers", if it acts on one of those."""
+    """`to` names the calls that take it. `needs` is the "teacher", "circuit" or "layers" it acts on."""
     facts = {"check": check, "help": help, "to": to, "students": students, "needs": needs}
     return field(default=default, metadata=facts)
 
@@ -71,6 +71,8 @@ class Settings:
         None, _text, "The column of a table that has the classes.", "data")
     ignore: Sequence[str] = _setting(
         (), partial(_each, _text), "Columns of a table to leave out, such as an identifier.", "data")
+    categorical: Sequence[str] = _setting(
+        (), partial(_each, _text), "Columns of a table to read as text, such as codes.", "data")
     teacher: str | None = _setting(
         None, _text, "A .keras model, .npy logits, a shipped name, own (trained on the student's samples), "
         "smoothing (smoothed labels; use temperature 1) or, in a sweep, none. A built-in set has its shipped "
@@ -86,20 +88,26 @@ class Settings:
     qubits: int = _setting(
         4, whole_number, "The number of qubits.", "circuit", ["qubit"])
     layers: int = _setting(
-        4, _count, "The circuit's trainable layers; 0 is the encoder alone.", "circuit", QUANTUM)
+        4, _count, "The circuit's trainable layers; 0 is the encoder alone.", "circuit", QUANTUM,
+        needs="circuit")
     reupload: bool = _setting(
         False, _flag, "Apply the encoder before every layer.", "circuit", QUANTUM)
     max_photons: int | None = _setting(
-        None, whole_number, "Keep the states with at most this many photons in all.", "circuit", LIGHT)
+        None, whole_number, "Keep the states with at most this many photons in all.", "circuit", LIGHT,
+        needs="circuit")
     cutoff: int | None = _setting(
-        None, whole_number, "Instead, keep fewer than this many in each mode.", "circuit", LIGHT)
+        None, whole_number, "Instead, keep fewer than this many in each mode.", "circuit", LIGHT,
+        needs="circuit")
     readout: str | None = _setting(
         None, _text, "For light: patterns, probabilities, x or xp. For qubits: x, z or probabilities.",
-        "circuit", QUANTUM)
+        "circuit", QUANTUM,
+        needs="circuit")
     patterns: int | None = _setting(
-        None, whole_number, "How many photon patterns are read out.", "circuit", LIGHT)
+        None, whole_number, "How many photon patterns are read out.", "circuit", LIGHT,
+        needs="circuit")
     leak_penalty: float | None = _setting(
-        None, _size, "The weight of 1 - trace in the loss: 5.", "circuit", ["photonic"])
+        None, _size, "The weight of 1 - trace in the loss: 5.", "circuit", ["photonic"],
+        needs="circuit")
     encoding: str = _setting(
         "angle", _text, "angle or amplitude.", "circuit", ["qubit"])
     without: str | None = _setting(
@@ -111,19 +119,25 @@ class Settings:
     loss_db: float = _setting(
         0.0, _size, "Noise, in training and in testing: each layer's loss in dB.", "noise", LIGHT, "layers")
     efficiency: float = _setting(
-        1.0, _share, "Noise: the chance that a detector registers a photon.", "noise", LIGHT)
+        1.0, _share, "Noise: the chance that a detector registers a photon.", "noise", LIGHT,
+        needs="circuit")
     dark_counts: float = _setting(
-        0.0, _share, "Noise: the mean false counts of a detector in a shot.", "noise", LIGHT)
+        0.0, _share, "Noise: the mean false counts of a detector in a shot.", "noise", LIGHT,
+        needs="circuit")
     gate_error: float = _setting(
-        0.0, _share, "Noise: the standard deviation of each gate's parameters.", "noise", LIGHT)
+        0.0, _share, "Noise: the standard deviation of each gate's parameters.", "noise", LIGHT,
+        needs="circuit")
     shots: int | None = _setting(
-        None, whole_number, "Noise: how often the circuit is run for each sample.", "noise", LIGHT)
+        None, whole_number, "Noise: how often the circuit is run for each sample.", "noise", LIGHT,
+        needs="circuit")
     hidden: Sequence[int] = _setting(
         (128, 64, 32), partial(_each, whole_number), "The widths of the front end's layers.", "student")
     gain: float | None = _setting(
-        None, positive, "What the readout is multiplied by. The default depends on the readout.", "student")
+        None, positive, "What the readout is multiplied by. The default depends on the readout.", "student",
+        needs="circuit")
     head_scale: float | None = _setting(
-        None, positive, "The size of the head's first weights, as a share of Glorot's: 1.", "student")
+        None, positive, "The size of the head's first weights, as a share of Glorot's: 1.", "student",
+        needs="circuit")
     alpha: float = _setting(
         defaults.ALPHA, _share, "The labels' weight; the teacher gets 1 - alpha.",
         "train", needs="teacher")
@@ -184,6 +198,11 @@ class Settings:
             self, **{k: v for k, v in values.items() if getattr(self, k) is None and k not in idle}
         )
 
+    def as_control(self) -> "Settings":
+        """The settings of this student's classical control."""
+        idle = unused(vars(self) | {"control": True})
+        return replace(self, control=True, **{name: getattr(Settings, name) for name in idle})
+
     def check(self, data: "Dataset | None" = None, teacher: Any = None) -> None:
         """Refuse now what a run would refuse only after others had taken their time."""
         from .augment import check_views
@@ -198,7 +217,7 @@ class Settings:
         """The circuit's `Noise`, unless it has none."""
         from .photonic.noise import Noise
 
-        return None if self.control or (noise := Noise(**self.arguments("noise"))) == Noise() else noise
+        return None if (noise := Noise(**self.arguments("noise"))) == Noise() else noise
 
     def circuit(self) -> "Circuit":
         """A new circuit of this design."""
@@ -227,8 +246,7 @@ class Settings:
         options: dict[str, Any] = self.arguments("student") | {
             "variant": self.student if self.student in VARIANTS else "default"
         }
-        if self.control:  # the gain is the readout's, and a control has none
-            options |= {"variant": "classical", "gain": None, "head_scale": None}
+        options |= {"variant": "classical"} if self.control else {}
         student, noise = build_student(data, self.circuit(), **options), self.noise()
         return with_noise(student, noise, seed=self.seed) if noise else student
 
@@ -239,12 +257,17 @@ DECLARED = {setting.name: setting for setting in fields(Settings)}
 def unused(given: Mapping[str, Any]) -> dict[str, str]:
     """Those of the given settings that would do nothing, each with the reason."""
     student, reasons = given.get("student", Settings.student), {}
-    lacking = {"teacher": given.get("teacher") == "none", "layers": given.get("layers") == 0}
+    control = given.get("control") is True
+    lacking = {
+        "teacher": given.get("teacher") == "none",
+        "circuit": control,
+        "layers": control or given.get("layers") == 0,
+    }
     for name in given:
         facts = DECLARED[name].metadata
         if student in STUDENTS and student not in facts["students"]:
             reasons[name] = f"student={student!r}. Leave it out, or choose student={facts['students'][0]!r}"
-        elif lacking.get(facts["needs"]):
+        elif lacking.get(facts["needs"]) and not (name == "layers" and given.get("reupload")):  # more inputs
             reasons[name] = f"a run with no {facts['needs']}. Leave it out"
     return reasons
 

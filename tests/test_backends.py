@@ -124,6 +124,8 @@ def use_as_a_reader_would():
         model.load_state_dict(model.state_dict())
         model.eval()(torch.tensor(data.x_test))
         assert not circuit.losses
+        student.train()(torch.tensor(x))
+        assert len(student.losses) == 1
 
 
 @pytest.fixture(scope="module")

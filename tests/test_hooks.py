@@ -150,7 +150,7 @@ def test_a_callback_may_change_the_weights():
     [
         ({"loss": lambda targets, logits, _: ops.mean(logits)}, "one value for each"),
         ({"loss": "mse"}, "must be a function"),
-        ({"loss": max, "alpha": 0.5}, "alpha belongs"),
+        ({"loss": max, "alpha": 0.5}, "belong to the usual"),
         ({"class_weight": {"cat": 2}}, "not clearly classes"),
         ({"class_weight": {0: -1}}, "class_weight"),
         ({"unlabelled": X}, "needs a teacher"),
@@ -203,7 +203,31 @@ def test_a_student_and_a_teacher_read_a_table_by_name(tmp_path):
     for odd, message in (frame[["size", "colour"]], "lacks .*'age'"), (frame.assign(colour="pink"), "'pink'"):
         with pytest.raises(ValueError, match=message):
             qkd.predict(student, odd)
+    other = qkd.Dataset.from_arrays(frame.sort_index(axis=1), y)
+    np.testing.assert_allclose(prepare_teacher(student, other).logits, student(data.x_train), atol=1e-4)
     with pytest.raises(ValueError, match="does not know its columns"):
         qkd.predict(linear(), frame)
     with pytest.raises(ValueError, match="has the column 'size' where the data has 'age'"):
         qkd.train(student, qkd.Dataset.from_arrays(frame.sort_index(axis=1), y))
+
+
+def test_a_callback_may_change_what_is_trained():
+    model = keras.Sequential([keras.Input((4,)), *(keras.layers.Dense(n) for n in (4, 4, 3))])
+    model.layers[1].trainable, seen = False, []
+
+    def swap(epoch, logs):
+        model.layers[0].trainable, model.layers[1].trainable = False, True
+        seen.append([layer.kernel.numpy() for layer in model.layers])
+
+    run = qkd.train(model, DATA, callbacks=[callbacks.LambdaCallback(on_epoch_end=swap)], **QUICK)
+    assert [np.array_equal(a, b) for a, b in zip(seen[0], seen[-1])] == [True, False, False]
+    right = np.argmax(model(DATA.x_train), 1) == DATA.y_train
+    assert run.history.train_accuracy.iloc[-1] == pytest.approx(right.mean(), abs=0.04)
+
+
+def test_the_usual_loss_as_a_hook_takes_unlabelled_samples():
+    def loss(*arrays):
+        return qkd.distillation_loss(*arrays, alpha=0.3, temperature=4.0, per_sample=True)
+
+    options = {"teacher": teacher, "unlabelled": X, "augment": "mixup"}
+    np.testing.assert_allclose(trained(loss=loss, **options), trained(**options), atol=1e-4)

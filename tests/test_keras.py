@@ -19,7 +19,7 @@ from qkdlib._support.registry import LAYERS
 from qkdlib.backend import keras, ops, tf
 from qkdlib.distill import TruncationWarning
 from qkdlib.photonic.gates import Gate
-from qkdlib.photonic.noise import Noise, NoisyCircuit
+from qkdlib.photonic.noise import Noise, NoisyCircuit, with_noise
 
 layers = keras.layers
 X = np.random.default_rng(0).normal(size=(300, 4)).astype("float32")
@@ -322,3 +322,43 @@ def test_the_process_is_left_as_it_was(backend, look):
     )
     environment = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
     subprocess.run([sys.executable, "-c", code], env=environment | {"KERAS_BACKEND": backend}, check=True)
+
+
+def test_a_noiseless_copy_computes_the_same_or_is_refused():
+    model = stack(adapted(2), layers.Dense(1, kernel_initializer="ones"), layers.Rescaling(0.1), laser())
+    np.testing.assert_allclose(with_noise(model, Noise())(X[:5]), model(X[:5]), atol=1e-5)
+    with pytest.raises(ValueError, match="among its own layers"):
+        with_noise(stack(laser(), keras.Sequential([layers.Dense(1), laser()]), shape=(1,)), Noise())
+
+
+@pytest.mark.filterwarnings("ignore::qkdlib.distill.TruncationWarning")
+def test_each_sample_has_the_trace_of_its_own_patches():
+    class Patches(keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.circuit = laser()
+
+        def call(self, x):
+            return ops.reshape(self.circuit(ops.reshape(x, (-1, 1))), (-1, 12))
+
+    expected = stats.poisson.cdf(2, X[:9] ** 2).mean(1)
+    np.testing.assert_allclose(qkd.predict(Patches(), X[:9]).trace, expected, atol=1e-5)
+
+
+@pytest.mark.slow
+def test_time_steps_under_mixed_precision_are_right_or_refused():
+    x, circuit = np.full((2, 3, 2), 0.5, "float32"), qkd.QubitCircuit(1, 1)
+    keras.config.set_dtype_policy("mixed_float16")
+    try:
+        np.testing.assert_allclose(layers.TimeDistributed(circuit)(x), circuit(x), atol=1e-6)
+        cell = Cell(laser())
+        cell.call = lambda x, states, training=False: (
+            y := ops.cast(cell.circuit(x, training=training), x.dtype),
+            [y],
+        )
+        model = stack(layers.Dense(1), layers.RNN(cell), shape=(3, 2))
+        model.compile("sgd", "mse")
+        with pytest.raises(ValueError, match="auto_scale_loss=False"):
+            model.fit(x, np.zeros((2, 3)), verbose=0)
+    finally:
+        keras.config.set_dtype_policy("float32")

@@ -49,9 +49,7 @@ def test_shapes_do_not_broadcast():
         distillation_loss([0, 1], np.zeros((2, 3)), np.zeros((1, 3)), alpha=0.5, temperature=1)
 
 
-@pytest.mark.parametrize(
-    "labels", [[2], [-1], [0.5], [np.nan], [[2]], [[0, 0]], [[1, 1]], [[-1, 2]]], ids=str
-)
+@pytest.mark.parametrize("labels", [[2], [-1], [0.5], [np.nan], [[2]], [[1, 1]], [[-1, 2]]], ids=str)
 def test_a_label_that_is_no_class_is_an_error_or_nan(labels):
     def loss(labels):
         return distillation_loss(labels, [[1.0, 2.0]], [[0.0, 0.0]], alpha=1, temperature=1)
@@ -62,6 +60,8 @@ def test_a_label_that_is_no_class_is_an_error_or_nan(labels):
 
 
 def test_what_cannot_be_a_classifiers_loss_is_refused():
+    with pytest.raises(ValueError, match="sum to 1"):
+        distillation_loss([[0, 0]], [[1.0, 2.0]], [[0.0, 0.0]], alpha=1, temperature=1)
     with pytest.raises(ValueError, match="two or more classes"):
         distillation_loss([0, 1], [[1.0], [2.0]], [[1.0], [2.0]], alpha=1, temperature=1)
     with pytest.raises(ValueError, match="samples and classes"):

@@ -58,6 +58,8 @@ def predict(
         raise ValueError(
             f"{out} is one of the inputs, which not even --overwrite replaces. Choose another --out."
         )
+    if out and out.suffix.lower().startswith(".xls"):
+        raise ValueError(f"--out writes a CSV file, which Excel opens. Name it {out.stem}.csv.")
     if out and out.exists() and not overwrite:
         raise ValueError(f"{out} exists. Choose another --out, or add --overwrite.")
     if out and not out.parent.is_dir():

@@ -171,6 +171,7 @@ def load_data(
     val_size: float = 0.0,
     label: str | None = None,
     ignore: Sequence[str] = (),
+    categorical: Sequence[str] = (),
 ) -> Dataset:
     """A built-in data set, or your own from a path.
 
@@ -190,6 +191,7 @@ def load_data(
         val_size: The share of each class of your own data to split off for validation.
         label: The column of a table that has the classes.
         ignore: Columns of a table to leave out, such as an identifier.
+        categorical: Columns of a table to read as text, although they look like numbers.
 
     >>> load_data("fashion-mnist", n_train=600)
     Dataset(train=600, val=2000, test=10000, shape=(28, 28, 1), classes=10)
@@ -202,8 +204,8 @@ def load_data(
         )
     scale, note = None, ""
     is_table = not built_in and path.is_file() and path.suffix.lower() in SUFFIXES
-    if (label is not None or ignore) and not is_table:
-        raise ValueError("label and ignore are only for a CSV, TSV or Excel table. Leave them out.")
+    if (label is not None or ignore or categorical) and not is_table:
+        raise ValueError("label, ignore and categorical are only for a CSV, TSV or Excel table.")
     if not built_in and path.is_dir():
         arrays, scale, note = read_folder(path, image_size)
     elif image_size is not None:
@@ -216,7 +218,7 @@ def load_data(
     elif path.suffix.lower() == ".npz":
         arrays = read_npz(path)
     elif is_table:
-        x, y = read_labelled(path, label, [ignore] if isinstance(ignore, str) else ignore)
+        x, y = read_labelled(path, label, *([c] if isinstance(c, str) else c for c in (ignore, categorical)))
         arrays = {"x_train": x, "y_train": y}
     else:
         raise ValueError(

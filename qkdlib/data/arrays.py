@@ -93,7 +93,7 @@ def as_labels(values: Any, name: str = "y") -> pd.Categorical:
     """
     if isinstance(getattr(values, "dtype", None), pd.CategoricalDtype) and not pd.isna(values).any():
         codes, distinct = pd.factorize(values)
-        return as_labels(np.asarray(distinct), name)[codes]
+        return as_labels([v if np.isscalar(v) else str(v) for v in distinct], name)[codes]
     array = (
         values
         if isinstance(values, np.ndarray)

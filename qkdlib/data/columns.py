@@ -10,7 +10,7 @@ import pandas as pd
 
 from .arrays import check_inputs_size, table_dtype
 
-GAPS = ("", "?", "-", "na", "n/a", "#n/a", "nan", "null", "<na>")
+GAPS = ("", "?", "-", ".", "na", "n/a", "#n/a", "nan", "null", "<na>")
 TRUTHS = {"true": "1", "false": "0"}
 ISO_DATE = r"\d{4}-\d\d-\d\d([T ].*)?"
 DRESSED = r"[-−+(]?[$€£¥]?\s?[-−]?\d[\d.,'’\s]*(%|[$€£¥)])?|\d+([-/.])\w+\2\d+.*"  # 1,234; $5; 1/2/24
@@ -25,7 +25,8 @@ class Column(NamedTuple):
     fill: float = 0.0  # for a gap among numbers: their mean in training. A gap in text is all zeros.
     marks_gaps: bool = False  # whether a second column says where the gaps were, as training had some
     categories: Sequence[str] = ()
-    untrained: Sequence[str] = ()  # categories that only held-out rows had, which count as gaps
+    untrained: Sequence[str] = ()  # categories that our split left only to held-out rows; they count as gaps
+    written: Sequence[Any] = ()  # how the table first wrote each category, and last a gap
 
     @property
     def features(self) -> list[str]:
@@ -73,9 +74,15 @@ def describe(frames: Sequence[pd.DataFrame], training: np.ndarray) -> tuple[tupl
                     "identifiers do. Leave it out (load_data takes ignore=), or group its values."
                 )
             known = values.categories[np.flatnonzero(np.bincount(values.codes[present]))]
-            columns.append(
-                Column(name, kind, 0.0, False, list(known), list(values.categories.difference(known)))
-            )
+            codes = pd.Series(values.codes[: len(training)]).drop_duplicates()
+            first = dict(zip(codes, codes.index))
+            cells = [
+                frames[0][name].iloc[first[k]] if k in first else None
+                for k in (*values.categories.get_indexer(known), -1)
+            ]
+            written = json.loads(pd.Series(cells, dtype=object).to_json(orient="values", default_handler=str))
+            untrained = values.categories[codes[codes >= 0]].difference(known)
+            columns.append(Column(name, kind, 0.0, False, list(known), list(untrained), written))
         else:
             mean = np.where(present, values, 0).sum() / present.sum()
             columns.append(Column(name, kind, float(mean), bool((present != used).any())))
@@ -117,7 +124,8 @@ def decode(columns: Sequence[Column], numbers: np.ndarray) -> pd.DataFrame:
     for column in columns:
         block = numbers[:, start : (start := start + len(column.features))]
         if column.kind == "text":
-            values = pd.Series(np.take(column.categories, block.argmax(1))).where(block.max(1) > 0)
+            cells = np.array([np.nan if cell is None else cell for cell in column.written], object)
+            values = pd.Series(cells[np.where(block.max(1) > 0, block.argmax(1), -1)]).infer_objects()
         else:
             values = pd.Series(block[:, 0]).where(block[:, 1:].sum(1) < 0.5)
         table[column.name] = pd.to_datetime(values, unit="s") if column.kind == "date" else values
@@ -132,14 +140,15 @@ def _read(series: pd.Series, kind: str | None = None) -> tuple[str, Any]:
         return "number", _finite(series, series.to_numpy("float64", na_value=np.nan))
     if series.dtype.kind in "cm":
         raise ValueError(f"The column {series.name!r} holds {series.dtype}. Turn it into real numbers.")
-    codes, distinct = pd.factorize(series)  # each different value is read once
-    whole = (
-        int(v) if isinstance(v, float) and v.is_integer() else v for v in distinct
-    )  # a gap makes 1 into 1.0
+    try:
+        codes, distinct = pd.factorize(series)  # each different value is read once
+    except TypeError as error:
+        raise ValueError(f"The column {series.name!r} holds lists. Give each value a column.") from error
+    whole = (int(v) if isinstance(v, float) and v.is_integer() else v for v in distinct)  # 1.0 is 1
     words = pd.Series(list(map(plain, whole)), dtype=object)
     words = words.mask(words.str.lower().isin(GAPS))
     numbers = pd.to_numeric(words.str.lower().replace(TRUTHS), errors="coerce").to_numpy("float64")
-    kind = kind or _kind(words, numbers, np.bincount(codes + 1, minlength=len(words) + 1)[1:])
+    kind = kind or _kind(words, numbers)
     if kind == "text":
         places, categories = pd.factorize(words, sort=True)
         return kind, pd.Categorical.from_codes(np.append(places, -1)[codes], categories)
@@ -150,19 +159,17 @@ def _read(series: pd.Series, kind: str | None = None) -> tuple[str, Any]:
         word, row = words[odd.argmax()], series.index[(codes == odd.argmax()).argmax()]
         raise ValueError(
             f"The column {series.name!r} has {word!r} in row {row}, which is no plain {kind}. Write numbers "
-            "as 1234.5 and dates as 2024-12-31, and leave a gap empty."
+            "as 1234.5 and dates as 2024-12-31, and leave a gap empty; or make the column categorical."
         )
     return kind, _finite(series, np.append(numbers, np.nan)[codes])
 
 
-def _kind(words: pd.Series, numbers: np.ndarray, counts: np.ndarray) -> str:
-    """Numbers with a stray word among them are numbers, and so an error. Grades of 2, 4, "more" are text."""
-    present = counts[words.notna()].sum()
-    if counts[words.str.fullmatch(ISO_DATE, na=False)].sum() > present / 2:
+def _kind(words: pd.Series, numbers: np.ndarray) -> str:
+    """What most of the different values are. Numbers with a word among them are numbers, and so an error."""
+    if words.str.fullmatch(ISO_DATE, na=False).sum() > words.count() / 2:
         return "date"
-    other = counts[(words.notna() & ~words.str.fullmatch(DRESSED, na=False)) & np.isnan(numbers)].sum()
-    graded = len(words) <= 10 and other > max(1, present / 20)
-    return "text" if other > present / 2 or graded else "number"
+    numeric = words.str.fullmatch(DRESSED, na=False) | ~np.isnan(numbers)
+    return "number" if numeric.sum() > words.count() / 2 else "text"
 
 
 def _finite(series: pd.Series, values: np.ndarray) -> np.ndarray:

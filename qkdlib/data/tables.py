@@ -14,9 +14,10 @@ import pandas as pd
 from .._support.checks import one_of
 from .._support.files import reading
 from .arrays import MAX_VALUES
-from .columns import named, plain
+from .columns import GAPS, named, plain
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm")
+NO_ANSWER = ("", "?", "NA", "N/A", "#N/A", "NULL", "null")  # as a label; "-" and "None" can be classes
 HEAD = 200  # so many lines are looked at for the header, the separator and the decimal mark
 
 
@@ -39,35 +40,45 @@ def read_table(path: Path, wanted: Sequence[str], as_text: Sequence[str] = ()) -
                 name if spelling.get(name.casefold()) in names else spelling.get(name.casefold(), name)
                 for name in names
             ]
+            if rows[1:] and all(len(row) == len(names) + 1 and row[-1] for row in rows[1:] if row):
+                names.insert(0, "")  # R's write.table gives the index no cell in the header
+            commas = _has_decimal_commas(separator, rows[1:])
+            gaps = (
+                [*GAPS, *map(str.upper, GAPS), "NaN"] if commas else ["", "NA", "N/A", "NaN", "nan", "NULL"]
+            )
             text = [k for k, name in enumerate(names) if name in as_text]
             file.seek(0)
             table = pd.read_csv(
                 file if isinstance(file, io.StringIO) else path,  # with a path, pandas uses every core
                 sep=separator,
-                decimal="," if _has_decimal_commas(separator, rows[1:]) else ".",
+                decimal="," if commas else ".",
                 skiprows=start + 1,
                 header=None,
                 names=range(len(names)),
                 index_col=False,
                 dtype=dict.fromkeys(text, "category"),
-                na_values={k: [""] if k in text else ["", "NA", "NaN", "nan"] for k in range(len(names))},
+                na_values={k: [""] if k in text else gaps for k in range(len(names))},
                 keep_default_na=False,
                 skip_blank_lines=False,
-                skipinitialspace=separator != "\t",
+                skipinitialspace=any(f'{separator} "' in line for line in lines),
             )
+            table.index += start + 2
+            if table.iloc[:, -1].isna().any() and table.isna().all(axis=1).any():  # empty, or a row of NA?
+                file.seek(0)
+                cells = enumerate(csv.reader(file, delimiter=separator), start=1)
+                table = table.drop([line for line, row in cells if not "".join(row).strip()], errors="ignore")
         except UnicodeDecodeError as error:
             raise ValueError("it is not in UTF-8; save it as CSV UTF-8, or as .xlsx") from error
-    table.index += start + 2
     for k in [k for k, name in enumerate(names) if not name or re.fullmatch(r"Unnamed: \d+(\.\d+)?", name)]:
         if table[k].notna().any() and (k or table[k].dropna().duplicated().any()):
             raise ValueError(f"Column {k + 1} of {path} has values but no name. Name it, or delete it.")
         del table[k]
-    if table.iloc[:, -1].isna().any():
-        table = table.dropna(how="all")
     return named(table.rename(columns=names.__getitem__), str(path))
 
 
-def read_labelled(path: Path, label: str | None, ignore: Sequence[str]) -> tuple[pd.DataFrame, pd.Series]:
+def read_labelled(
+    path: Path, label: str | None, ignore: Sequence[str], categorical: Sequence[str]
+) -> tuple[pd.DataFrame, pd.Series]:
     """A table's inputs, and its labels."""
     if label is None:
         with reading(path, "a table"), _opened(path, []) as file:
@@ -75,9 +86,12 @@ def read_labelled(path: Path, label: str | None, ignore: Sequence[str]) -> tuple
         raise ValueError(
             f"Say which column of {path} has the classes, with label= or --label. It starts: {first}"
         )
-    table = read_table(path, [label := plain(label)], [label])
+    table = read_table(path, [label := plain(label)], [label, *categorical])
     labels = table.pop(label)
-    if (gaps := labels.isna()).any():
+    if (
+        gaps := labels.isna()
+        | labels.isin([word for word in labels.cat.categories if plain(word) in NO_ANSWER])
+    ).any():
         raise ValueError(
             f"Row {gaps.idxmax()} of {path} has no {label!r}. Fill it in, delete the row, or write -1 there "
             "for the teacher alone to label it."
@@ -87,9 +101,11 @@ def read_labelled(path: Path, label: str | None, ignore: Sequence[str]) -> tuple
         words = [re.sub(r"[.,]0+", "", word) for word in words]
     elif {word.lower() for word in words} <= {"true", "false"}:
         words = [word.capitalize() for word in words]
-    if label in words:
+    if label in words and (table[labels == label].astype(str) == table.columns).any(axis=None):
         raise ValueError(f"{path} repeats its header among its rows. Delete the repeats.")
-    table = table.drop(columns=[one_of("column", name, table.columns) for name in ignore])
+    for name in (*ignore, *categorical):
+        one_of("column", name, table.columns)
+    table = table.drop(columns=list(ignore))
     return table, labels.map(dict(zip(labels.cat.categories, words)))
 
 
@@ -111,7 +127,7 @@ def _header(lines: list[str], wanted: Sequence[str]) -> tuple[int, str, list[lis
         rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=separator != "\t"))
         matches = [len({plain(cell).casefold() for cell in row} & folded) for row in rows]
         if any(matches):
-            start = max(range(len(rows)), key=lambda k: (matches[k], matches[k] and sum(map(bool, rows[k]))))
+            start = max(range(len(rows)), key=lambda k: (matches[k], sum(map(bool, rows[k])) > 1))  # no title
             found.append((len(rows[start]), start, separator, rows[start:]))
     if not found:
         first = lines[0].strip()[:120] if lines else "nothing"

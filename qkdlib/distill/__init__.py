@@ -190,21 +190,28 @@ def train(
         np.random.default_rng(whole_number("seed", seed, 0)),
     )
     callbacks = [callbacks] if isinstance(callbacks, keras.callbacks.Callback) else list(callbacks or ())
-    check_hooks(teacher, between("alpha", alpha, 0, 1), loss, unlabelled, features, feature_weight)
+    usual = settings | {
+        "alpha": between("alpha", alpha, 0, 1),
+        "feature_weight": between("feature_weight", feature_weight, 0),
+    }
+    check_hooks(teacher is not None, usual, loss, unlabelled, features)
     check_model(model, data)
     data, guide = _lessons(data, teacher, unlabelled, settings["alpha"] if loss is None else 0)
+    check_views(augment, data, guide)
     if class_weight is not None:
         settings["class_weight"] = class_weights(class_weight, data)
     trained, goal = model, objective
     if features and guide:
-        settings["feature_weight"], guide = feature_weight, with_features(guide, teacher, features[1], data)
+        settings["feature_weight"], guide = (
+            feature_weight,
+            with_features(guide, teacher, features[1], data, bool(view)),
+        )
         trained = WithFeatures(model, features[0], guide.logits.shape[1] - len(data.class_names), seed)
         trained(data.x_train[:2])
     if loss:
         goal = partial(
             objective, own=loss if guide else lambda targets, logits, _: loss(targets, logits, None)
         )
-    check_views(augment, data, guide)
 
     samples = len(data.x_train)
     size = min(
@@ -217,6 +224,7 @@ def train(
     batches = Batches(data, guide, view, size, "float64" if input_dtype(model) == "float64" else "float32")
     recipe = goal, {name: tf.constant(value, "float32") for name, value in settings.items()}, optimizer
     rates, state = _schedule(peak, epochs, math.ceil(samples / size)), initial_state(trained)
+    frozen = [variable.trainable for variable in trained.variables]
     model.history = keras.callbacks.History()
     model.history.history.update({column: [] for column in COLUMNS})
 
@@ -227,10 +235,14 @@ def train(
         with progress_bar(epochs, "epoch", progress) as bar, running(callbacks, model, *rates.shape) as hooks:
             for epoch, epoch_rates in enumerate(rates, start=1):
                 hooks.on_epoch_begin(epoch - 1)
-                if callbacks:  # they may have changed the weights
-                    state = initial_state(trained)._replace(
-                        mean=state.mean, square=state.square, time=state.time
-                    )
+                if frozen != (frozen := [variable.trainable for variable in trained.variables]):
+                    steps, state = (
+                        Steps(trained),
+                        initial_state(trained),
+                    )  # a callback changed what is trained
+                elif callbacks:  # or perhaps the weights
+                    fresh = initial_state(trained)
+                    state = state._replace(weights=fresh.weights, others=fresh.others)
                 totals = 0
                 for stack, count in batches.epoch(epoch_rates, rng):
                     state, sums = steps.fit(state, stack, tf.constant(count), *recipe)

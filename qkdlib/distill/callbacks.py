@@ -23,9 +23,8 @@ def running(
     """Begin the callbacks' training, and end it unless the block fails."""
     for callback in callbacks:
         _check(callback)
-        if (
-            getattr(callback, "mode", None) == "auto"
-        ):  # Keras would ask the compiled metrics, and there are none
+        # Keras would ask the compiled metrics which way is better, and there are none.
+        if getattr(callback, "mode", None) == "auto" and getattr(callback, "monitor", None):
             callback.mode = "min" if callback.monitor.endswith("loss") else "max"
     if callbacks and not hasattr(model, "optimizer"):
         model.optimizer = None  # TensorBoard looks

@@ -6,7 +6,6 @@ import numpy as np
 
 from .. import defaults
 from .._compiled.steps import Steps
-from .._support.checks import between
 from .._support.memory import COMPILER_BYTES, fits_in_memory
 from ..backend import keras, tf
 from ..circuit import circuits_in
@@ -79,17 +78,20 @@ def require_memory(steps: Steps, data: Dataset, size: int) -> None:
     )
 
 
-def check_hooks(teacher: Any, alpha: float, loss: Any, unlabelled: Any, features: Any, weight: float) -> None:
-    """Refuse what would do nothing."""
-    problems = {
-        "loss must be a function of (targets, student_logits, teacher_logits)": loss is not None
-        and not callable(loss),
-        "alpha belongs to the usual loss. With your own, leave it out": loss and alpha != defaults.ALPHA,
-        "unlabelled needs a teacher, and alpha below 1": unlabelled is not None
-        and (teacher is None or alpha == 1),
-        "features must be a pair, and need a teacher": features is not None
-        and (teacher is None or len(features) != 2),
-        "feature_weight needs features": between("feature_weight", weight, 0) != 1 and features is None,
-    }
-    for problem in filter(problems.get, problems):
-        raise ValueError(f"{problem}.")
+def check_hooks(taught: bool, usual: dict[str, float], loss: Any, unlabelled: Any, features: Any) -> None:
+    """Refuse what would do nothing. `usual` has alpha, temperature and feature_weight."""
+    if loss is not None and (not callable(loss) or str(getattr(loss, "__module__", "")).startswith("keras.")):
+        raise ValueError("loss must be a function of (targets, student_logits, teacher_logits).")
+    if loss and (usual["alpha"], usual["temperature"]) != (defaults.ALPHA, defaults.TEMPERATURE):
+        raise ValueError("alpha and temperature belong to the usual loss. With your own, leave them out.")
+    if unlabelled is not None and (not taught or usual["alpha"] == 1):
+        raise ValueError("unlabelled needs a teacher, and alpha below 1.")
+    if features is None:
+        if usual["feature_weight"] != 1:
+            raise ValueError("feature_weight needs features.")
+    elif not (taught and isinstance(features, tuple | list) and len(features) == 2) or isinstance(
+        features[1], str
+    ):
+        raise ValueError(
+            "features needs a teacher, and must be (a layer of the student, what it is to match)."
+        )

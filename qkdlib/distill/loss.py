@@ -49,13 +49,16 @@ def distillation_loss(
         raise ValueError(f"There must be a logit for each of two or more classes; got shape {student.shape}.")
     if len(labels.shape) == len(student.shape) - 1:
         labels = labels[..., None]
-    if labels.shape[-1:] == (1,):
+    if numbered := labels.shape[-1:] == (1,):
         labels = ops.cast(labels == ops.arange(classes, dtype="float32"), "float32")
     shapes = [tuple(tensor.shape) for tensor in (labels, student, teacher)]
     if len(set(map(len, shapes))) > 1 or any(len(set(sizes) - {None}) > 1 for sizes in zip(*shapes)):
         raise ValueError(f"The labels and both logits must agree in samples and classes; got {shapes}.")
     rounding = 0.01 + 0.002 * classes  # probabilities may have been stored to two decimals
-    valid = (ops.abs(ops.sum(labels, -1) - (0 if unused else 1)) < rounding) & (ops.min(labels, -1) >= 0)
+    # `train` gives its `loss` a row of zeros, or a part of a label, where a sample has none.
+    least = 0 if unused or (is_symbolic(labels) and not numbered) else 1 - rounding
+    total = ops.sum(labels, -1)
+    valid = (total >= least) & (total < 1 + rounding) & (ops.min(labels, -1) >= 0)
     if not is_symbolic(valid) and not ops.all(valid):
         raise ValueError(
             f"The labels must be whole numbers from 0 to {classes - 1}, or rows of probabilities that sum "

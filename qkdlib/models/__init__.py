@@ -87,7 +87,7 @@ def build_student(
                 (suited[0] if gain is None else gain),
                 (suited[1] if head_scale is None else head_scale),
             )
-        circuit = PhotonicCircuit(**design)
+        circuit = PhotonicCircuit(**design, dtype="float32")
     if not isinstance(circuit, Circuit):
         raise ValueError(f"circuit must be a Circuit, such as PhotonicCircuit(); got {circuit!r}.")
     _require_memory(data, whole_number("hidden", hidden[0]) if len(hidden) else circuit.n_inputs)
@@ -115,7 +115,9 @@ def build_student(
 def _require_memory(data: Dataset, per_value: int) -> None:
     """Refuse a first layer that could not be drawn: that takes about four copies of it."""
     weights = per_value * data.x_train[0].size
-    fits_in_memory(16 * weights, f"A layer of {weights:,} weights", "image_size, or the number of columns")
+    fits_in_memory(
+        16 * weights, f"A layer of {weights:,} weights", "hidden, image_size or the number of columns"
+    )
 
 
 def _head(data: Dataset, gain: float, start: keras.Initializer) -> Head:

@@ -144,8 +144,8 @@ class PhotonicCircuit(GateCircuit):
     def run(self, gates: Gates, parameters: Tensor, state: Tensor) -> Tensor:
         return simulator.run(compile_gates(gates, self.space), parameters, state)
 
-    def watch(self, state: Tensor, inputs: Tensor, training: bool | None) -> Tensor:
-        return report(self, state, ops.sum(state * state, axis=(0, 1)), inputs, self.leak_penalty, training)
+    def watch(self, state: Tensor, training: bool | None) -> Tensor:
+        return report(self, state, ops.sum(state * state, axis=(0, 1)), self.leak_penalty, training)
 
     def measure(self, state: Tensor) -> Tensor:
         return READOUTS[self.readout].measure(self.space, self.n_outputs, state)

@@ -9,6 +9,7 @@ from .._support.checks import between, whole_number
 from .._support.memory import COMPILER_BYTES, fits_in_memory
 from ..amplitudes import identity, times_i
 from ..backend import Tensor, full_precision, keras, ops, stored, uniform
+from ..circuit import circuits_in, layers_in
 from . import observables
 from .layer import PhotonicCircuit
 from .readouts import READOUTS
@@ -82,7 +83,9 @@ class NoisyCircuit(keras.layers.Layer):
         self.counts_photons = READOUTS[circuit.readout].counts_photons
         self.seed = whole_number("seed", seed, 0)
         self.generator = keras.random.SeedGenerator(self.seed)
-        self.strengths = self.add_weight(shape=(5,), initializer="zeros", trainable=False, name="strengths")
+        self.strengths = self.add_weight(
+            shape=(5,), initializer="zeros", trainable=False, autocast=False, name="strengths"
+        )
         self.noise = noise
         self.built = True
         getattr(self, "torch_params", None)  # as in `Circuit.declare`
@@ -109,7 +112,7 @@ class NoisyCircuit(keras.layers.Layer):
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         with full_precision():
             measured = self._exact(self.ideal.to_columns(inputs))
-            outputs = report(self, measured[:-1], measured[-1], inputs, self.ideal.leak_penalty, training)
+            outputs = report(self, measured[:-1], measured[-1], self.ideal.leak_penalty, training)
             if self.counts_photons:
                 exact, shots = ops.stop_gradient(outputs), self.strengths[4]
                 sampled = _counts(exact, shots, self.generator.next()) / ops.maximum(shots, 1)
@@ -122,7 +125,9 @@ class NoisyCircuit(keras.layers.Layer):
         circuit, basis, transmission = self.ideal, self.ideal.space, ops.power(10.0, -loss_db / 10)
         size = circuit.n_inputs + circuit.count_params()
         errors = stored(gate_error * keras.random.normal((size,), seed=self.generator, dtype="float32"))
-        kernel = circuit.kernel + ops.reshape(errors[circuit.n_inputs :], circuit.kernel.shape)
+        kernel = ops.convert_to_tensor(circuit.kernel) + ops.reshape(
+            errors[circuit.n_inputs :], circuit.kernel.shape
+        )
         uploads = ops.split(inputs + errors[: circuit.n_inputs, None], circuit.uploads)
         layers = _layer_matrices(circuit, kernel)
 
@@ -167,12 +172,24 @@ def with_noise(student: keras.Model, noise: Noise, *, seed: int = 0) -> keras.Mo
         noise: The device's faults.
         seed: Fixes the gate errors and the shots.
     """
-    if not isinstance(student, keras.Sequential) or PhotonicCircuit not in map(type, student.layers):
-        raise ValueError("student must be a keras.Sequential with a noiseless PhotonicCircuit as a layer.")
+    direct = [layer for layer in getattr(student, "layers", []) if type(layer) is PhotonicCircuit]
+    if not (
+        isinstance(student, keras.Sequential)
+        and direct
+        and sorted(map(id, direct)) == sorted(map(id, circuits_in(student)))
+    ):
+        raise ValueError(
+            "student must be a keras.Sequential whose circuits are noiseless PhotonicCircuits, each once "
+            "among its own layers. In another model, put a NoisyCircuit in each one's place."
+        )
     copy = keras.models.clone_model(student)
     copy.set_weights(student.get_weights())
+    for layer in layers_in(copy):  # as loading does; a Normalization computes with copies of its weights
+        getattr(layer, "finalize_state", list)()
     layers = [
-        NoisyCircuit(layer, noise, seed=seed + k, name=layer.name)
+        NoisyCircuit(
+            layer, noise, seed=seed + k, name=layer.name, activity_regularizer=layer.activity_regularizer
+        )
         if type(layer) is PhotonicCircuit
         else layer
         for k, layer in enumerate(copy.layers)

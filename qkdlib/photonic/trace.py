@@ -27,17 +27,27 @@ def leak_message(trace: float | str) -> str:
 
 
 def traces_of(function: Callable, *args: Any, **kwargs: Any) -> tuple[Any, Tensor | None]:
-    """A call's result, and each sample's lowest trace in the circuits that it ran. These do not warn."""
+    """A call's result, and each sample's lowest trace in the circuits that it ran. These do not warn.
+
+    The samples are the last of `args`. A circuit that ran on several patches of each gives their mean.
+    """
     traces: list[Tensor] = []
-    token = _traces.set(traces)
+    token, samples = _traces.set(traces), args[-1].shape[0]
     try:
-        return function(*args, **kwargs), reduce(ops.minimum, traces) if traces else None
+        result = function(*args, **kwargs)
     finally:
         _traces.reset(token)
+    means = [
+        ops.mean(t) * ops.ones(samples)
+        if (t.shape[0] or 0) % samples
+        else ops.mean(ops.reshape(t, (samples, -1)), 1)
+        for t in traces
+    ]
+    return result, reduce(ops.minimum, means) if means else None
 
 
 def report(
-    layer: keras.Layer, passing: Tensor, trace: Tensor, inputs: Tensor, penalty: float, training: bool | None
+    layer: keras.Layer, passing: Tensor, trace: Tensor, penalty: float, training: bool | None
 ) -> Tensor:
     """Charge penalty·(1 − trace) in training, and record the trace or warn of it. Go on with the result.
 
@@ -46,15 +56,23 @@ def report(
     callers = [scope for scope in _callers() if scope["self"] is not layer]
     steps = _looped_steps(callers) if is_symbolic(trace) else []  # no tensor can leave a compiled loop
     if (traces := _traces.get()) is not None:
-        traces += [] if steps else [ops.mean(ops.reshape(trace, (ops.shape(inputs)[0], -1)), axis=1)]
+        traces += [] if steps else [trace]
     elif any(isinstance(scope["self"], MODEL) for scope in callers):  # a bare circuit hides nothing
         when_below(ops.mean(trace), TRUSTED_TRACE, partial(_warn, _said.setdefault(layer, {})))
-    if training is None and NAME == "torch" and not any(isinstance(s["self"], keras.Layer) for s in callers):
+    if training is None and NAME == "torch":
         training = layer.training  # in a PyTorch model, train() and eval() decide
     if not (penalty and training):
         return passing
     charge = penalty * (1 - ops.mean(trace))
     if steps:  # so there the penalty goes straight into the gradient
+        if any(
+            isinstance(getattr(s["self"], "optimizer", None), keras.optimizers.LossScaleOptimizer)
+            for s in callers
+        ):
+            raise ValueError(
+                "In a compiled loop, the leak penalty would miss mixed precision's scaling of the loss. Give "
+                "the RNN unroll=True, or compile with auto_scale_loss=False."
+            )
         share = charge / ops.cast(math.prod(steps), "float32")
         return with_gradient(lambda x, one: (x, 1 + 0 * one), lambda one, pull: (pull, one), passing, share)
     # Keras adds up a layer's losses. One that runs at each time step owes their mean.

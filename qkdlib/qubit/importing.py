@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import ParameterExpression
+from qiskit.quantum_info import Statevector
 from qiskit.transpiler import TranspilerError
 
+from .export import quantum_circuit
 from .gates import KINDS, Gate, Gates
 
 Angle = tuple[int, float, float]  # a source among the inputs and then the weights, a scale and an offset
 
 
-def lower(circuit: Any, inputs: Sequence[Any]) -> tuple[Gates, list[Angle], tuple[int, int]]:
-    """The gates, their angles, and the numbers of inputs and of weights."""
+def lower(circuit: Any, inputs: Sequence[Any]) -> tuple[Gates, list[Angle], tuple[list, list]]:
+    """The gates, their angles, and the parameters that are inputs and weights."""
     if not isinstance(circuit, QuantumCircuit):
         raise ValueError(
             "circuit must be a qiskit.QuantumCircuit. For OpenQASM, use qiskit.qasm3.loads first."
@@ -27,7 +30,7 @@ def lower(circuit: Any, inputs: Sequence[Any]) -> tuple[Gates, list[Angle], tupl
     weights = [parameter for parameter in circuit.parameters if parameter not in set(inputs)]
     sources = {parameter: k for k, parameter in enumerate([*inputs, *weights])}
     kinds = {kind.qiskit: name for name, kind in KINDS.items()}
-    try:  # at level 0 the transpiler moves no qubit and approximates nothing
+    try:  # at level 0 the transpiler moves no qubit and merges no gates
         lowered = transpile(circuit, basis_gates=list(kinds), optimization_level=0)
     except TranspilerError as error:
         raise ValueError(f"Qiskit cannot write this circuit in {', '.join(KINDS)}: {error}") from error
@@ -48,7 +51,20 @@ def lower(circuit: Any, inputs: Sequence[Any]) -> tuple[Gates, list[Angle], tupl
         terms = [term for angle in parameters for term in _terms(angle, sources)]
         gates += [Gate(kinds[name], tuple(qubits))] * max(1, len(terms))  # turns about one axis add up
         angles += terms
-    return tuple(gates), angles, (len(inputs), len(weights))
+    return tuple(gates), angles, (inputs, weights)
+
+
+def verify(layer: Any, circuit: Any, order: tuple[list, list]) -> None:
+    """The transpiler knows a gate by its name alone, and approximates an evolution. So compare one state."""
+    rng = np.random.default_rng(0)
+    inputs, weights = (rng.uniform(-3, 3, len(part)).tolist() for part in order)
+    theirs = circuit.assign_parameters(dict(zip([*order[0], *order[1]], inputs + weights)))
+    ours = quantum_circuit(layer.qubits, layer.gates, layer.bind(inputs, weights))
+    if not Statevector(ours).equiv(Statevector(theirs), atol=1e-6):
+        raise ValueError(
+            "Lowering this circuit changes its state. Rename any gate of your own that has a standard gate's "
+            "name; and to accept an approximation, such as Trotter's, pass circuit.decompose()."
+        )
 
 
 def _terms(angle: Any, sources: dict[Any, int]) -> list[Angle]:

@@ -79,7 +79,8 @@ class QubitCircuit(GateCircuit):
         """A layer that runs a Qiskit circuit, whose qubit q becomes our qubit q.
 
         Qiskit's transpiler lowers other gates to the simulator's. A parameter may recur, and an angle
-        may be a sum of parameters, each scaled, plus a constant; a product of two is refused.
+        may be a sum of parameters, each scaled, plus a constant; a product of two is refused. So is a
+        circuit whose state the lowering changes.
 
         Args:
             circuit: A `qiskit.QuantumCircuit` with no measurement.
@@ -88,10 +89,12 @@ class QubitCircuit(GateCircuit):
             readout: "x", "z" or "probabilities".
             kwargs: `initial`, `seed`, `name`, or others of a Keras layer.
         """
-        from .importing import lower
+        from .importing import lower, verify
 
-        gates = lower(circuit, inputs)
-        return WiredCircuit(circuit.num_qubits, *gates, readout=readout, **kwargs)
+        gates, angles, order = lower(circuit, inputs)
+        layer = WiredCircuit(circuit.num_qubits, gates, angles, list(map(len, order)), readout, **kwargs)
+        verify(layer, circuit, order)
+        return layer
 
     def to_pennylane(self, device: str = "default.qubit", **options: Any) -> Any:
         """A QNode from one input, or a batch, to the readout: a list by qubit, or the probabilities.
@@ -149,6 +152,10 @@ class WiredCircuit(QubitCircuit):
     ) -> None:
         object.__setattr__(self, "sizes", tuple(sizes))  # the base needs it before Keras tracks attributes
         super().__init__(qubits, 1, readout=readout, encoder=encoder, layer=(), **kwargs)
+        if self.reupload or self.encoding != "angle":
+            raise ValueError(
+                "A circuit from Qiskit says itself how its inputs enter. Leave out reupload and encoding."
+            )
         self.angles = tuple(map(tuple, angles))
 
     @property

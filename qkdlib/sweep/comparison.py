@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
 import pandas as pd
@@ -174,7 +174,9 @@ class RunFolder(Folder):
         return [
             name
             for name in FILES
-            if (self.path / name).is_file() and name != CONFUSION and (own or name != TEACHER)
+            if (self.path / name).is_file()
+            and (name != CONFUSION or "format" in record)
+            and (own or name != TEACHER)
         ]
 
     def _read_histories(self) -> dict[str, pd.DataFrame]:
@@ -193,5 +195,5 @@ def _jobs(settings: Settings, digest: str) -> dict[str, Job]:
         "with teacher": Job(settings, digest, True, True),
     }
     if settings.student != "classical":
-        jobs["classical control"] = Job(replace(settings, control=True), digest, True, True)
+        jobs["classical control"] = Job(settings.as_control(), digest, True, True)
     return jobs

@@ -21,6 +21,7 @@ import pandas as pd
 from .. import __version__, defaults
 from .._support.scores import balanced_accuracy, confusion
 from ..data import ASSETS, BUILT_IN, Dataset, load_data
+from ..data.columns import to_text
 from ..settings import DECLARED, MADE_TEACHERS, Settings, unused
 
 if TYPE_CHECKING:
@@ -135,6 +136,7 @@ def hash_of(data: Dataset) -> Any:
     result = hashlib.sha256(json.dumps([default_settings(), data.class_names, data.x_train.shape]).encode())
     for part in "x_train", "y_train", "x_val", "y_val", "x_test", "y_test":
         result.update(np.ascontiguousarray(getattr(data, part)).data)
+    result.update((to_text(data.columns) or "").encode())
     return result
 
 

@@ -11,13 +11,16 @@ import pandas as pd
 
 from ..backend import keras
 from ..data import Dataset
-from ..data.columns import decode, plain
+from ..data.columns import decode, encode, from_text, plain
 from ..inference import predict
+from ..models.saving import head_of
 
 
 def from_keras(model: keras.Model, data: Dataset, wrapper: keras.Model | None = None) -> Callable:
     """It keeps the weights that the model has now, so that it agrees with logits that are computed now."""
-    shape = data.x_train.shape[1:]
+    own = from_text(head.columns) if data.columns and (head := head_of(model)) else ()
+    own = () if own == data.columns else own  # else it has the columns in an order and an encoding of its own
+    shape = (sum(len(column.features) for column in own),) if own else data.x_train.shape[1:]
     if len(inputs := getattr(model, "inputs", None) or []) > 1:
         raise ValueError(f"The teacher takes {len(inputs)} inputs. Pass a function that makes them from x.")
     shape = _fitted_shape(shape, tuple(inputs[0].shape[1:])) if inputs else shape
@@ -26,6 +29,7 @@ def from_keras(model: keras.Model, data: Dataset, wrapper: keras.Model | None = 
     weights = model.get_weights()
 
     def run(x: np.ndarray) -> Any:
+        x = encode(own, decode(data.columns, x), "float64", "For the teacher, the table") if own else x
         current = model.get_weights()
         try:
             model.set_weights(weights)

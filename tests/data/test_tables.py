@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from qkdlib import Dataset, load_data
 from qkdlib.data.columns import decode, encode
+from qkdlib.data.tables import read_table
 
 rng = np.random.default_rng(0)
 FRAME = pd.DataFrame(
@@ -30,14 +31,14 @@ def load(tmp_path, text, **options):
 
 
 def same(data, other):
-    assert (data.class_names, data.columns) == (other.class_names, other.columns)
+    assert (data.class_names, data.feature_names) == (other.class_names, other.feature_names)
     for part in "x_train", "y_train", "x_test", "y_test":
         np.testing.assert_array_equal(getattr(data, part), getattr(other, part))
 
 
 def test_each_kind_of_column_has_the_right_numbers():
     rows = [[1.0, "a", True, "1970-01-02"], [None, "b", False, None], [5.0, None, None, "1970-01-04"]]
-    test = pd.DataFrame([[None, "c", True, "1970-01-01"]], columns=list("ntbd"))
+    test = pd.DataFrame([[None, "?", True, "1970-01-01"]], columns=list("ntbd"))
     data = Dataset.from_arrays(pd.DataFrame(rows, columns=list("ntbd")), [0, 1, 0], test, [1])
     assert data.feature_names == ("n", "n is missing", "t=a", "t=b", "b", "b is missing", "d", "d is missing")
     day = 86_400
@@ -61,13 +62,15 @@ def test_each_kind_of_column_has_the_right_numbers():
         FRAME.to_csv(),
         FRAME.to_csv(index=False, sep="\t"),
         FRAME.to_csv(index=False, sep=";", decimal=","),
+        FRAME.to_csv(index=False, sep=";", decimal=",", na_rep="#N/A"),
+        FRAME.to_csv(index_label=False),
         FRAME.to_csv(index=False, na_rep="?", quoting=1),
         "Table 1: species\n\n" + CLEAN + ",,,,,\n\n",
         "sep=;\n" + FRAME.to_csv(index=False, sep=";"),
         CLEAN.replace("\n", ",\n"),
         CLEAN.replace("True", "TRUE").replace("species", " Species ").replace("m, i", "m,\xa0i"),
     ],
-    ids="clean windows index tabs decimal-comma quoted title sep-line trailing spelling".split(),  # noqa: SIM905
+    ids="clean windows index tabs decimal-comma its-gaps R quoted title sep-line trailing spelling".split(),  # noqa: SIM905
 )
 def test_a_file_as_people_save_it_equals_the_frame(tmp_path, text):
     same(load(tmp_path, text), Dataset.from_arrays(X, Y))
@@ -94,6 +97,8 @@ def test_a_workbook_equals_the_frame(tmp_path):
         (CLEAN.replace("mass", "length"), {}, "two columns named 'length'"),
         (CLEAN.replace("mass", ""), {}, "Column 2 .* no name"),
         (CLEAN + CLEAN, {}, "repeats its header"),
+        (CLEAN + "1,1,Biscoe,True,2024-01-01,NA\n", {}, "Row 42 .* no 'species'"),
+        (FRAME.assign(mass=[1, 2, "more", "more"] * 10).to_csv(), {}, "'more' in row 4.*categorical"),
         (CLEAN + "Total,1,,,,\n", {}, "Row 42 .* no 'species'"),
         (CLEAN + "1,2,3,4,5,6,7\n", {}, "line 42"),
         (CLEAN + "1.5,2\n", {"label": "length"}, "Row 5 "),
@@ -107,7 +112,7 @@ def test_a_workbook_equals_the_frame(tmp_path):
         ),
         (FRAME.assign(name=[f"bird {k}" for k in range(40)]).to_csv(), {}, "'name' has 40 different texts"),
     ],
-    ids=range(15),
+    ids=range(17),
 )
 def test_an_unclear_file_gets_one_line(tmp_path, text, options, message):
     with pytest.raises(ValueError, match=message) as error:
@@ -119,7 +124,7 @@ def test_labels_are_read_as_written_and_columns_can_be_left_out(tmp_path):
     for labels, names in (
         (["1.0", "2"], ("1", "2")),
         (["TRUE", "false"], ("False", "True")),
-        (["NA", "01"], ("01", "NA")),
+        (["species", "01"], ("01", "species")),
     ):
         data = load(tmp_path, FRAME.assign(species=labels * 20).to_csv(), ignore=["island", "seen", "length"])
         assert (data.class_names, data.feature_names) == (names, ("mass", "ringed"))
@@ -147,3 +152,24 @@ def test_minus_one_is_never_a_class():
             Dataset.from_arrays(*arguments)
     with pytest.raises(ValueError, match="y_test must hold"):
         Dataset(x, y, x[:0], y[:0], x, y, ("a", "b"))
+
+
+def test_codes_can_be_text_and_a_test_set_may_not_bring_categories_of_its_own(tmp_path):
+    data = load(tmp_path, FRAME.assign(mass=[1, 2, "3+", 1] * 10).to_csv(), categorical="mass")
+    assert {"mass=1", "mass=2", "mass=3+"} < set(data.feature_names)
+    with pytest.raises(ValueError, match="category 'AÇORES'"):
+        Dataset.from_arrays(X[:30], Y[:30], X[30:].assign(island="AÇORES"), Y[30:])
+
+
+@pytest.mark.parametrize("cells", [pd.Categorical([1, 2, 3]), [" a", " b", "?"], ["a", "b", np.nan]], ids=str)
+def test_a_teacher_gets_text_as_the_table_wrote_it(cells):
+    frame = pd.DataFrame({"kind": cells}).iloc[np.arange(30) % 3].reset_index(drop=True)
+    data = Dataset.from_arrays(frame, np.arange(30) % 3)
+    np.testing.assert_equal(
+        decode(data.columns, data.x_train).kind.tolist(), frame.kind[data.y_train].tolist()
+    )
+
+
+def test_a_row_of_gaps_is_a_row(tmp_path):
+    (tmp_path / "new.csv").write_text("a,b\n1,2\nNA,NA\n\n,\n3,4\n")
+    assert read_table(tmp_path / "new.csv", ["a", "b"]).index.tolist() == [2, 3, 6]

@@ -180,7 +180,11 @@ def test_a_circuit_from_qiskit_keeps_its_state_and_its_slopes(make, readout, tmp
 def test_what_cannot_be_run_is_refused():
     measured, products = z_feature_map(2), zz_feature_map(2)
     measured.measure_all()
+    misnamed, flip = z_feature_map(2), QuantumCircuit(1, name="h")
+    flip.x(0)
+    misnamed.append(flip.to_gate(), [0])
     calls = {
+        "changes its state": lambda: qkd.QubitCircuit.from_qiskit(misnamed, misnamed.parameters),
         "Unknown gate 'RW'": lambda: Gate("RW", 0),
         "2 distinct": lambda: Gate("CNOT", (1, 1)),
         "qubits 0 to 1": lambda: qkd.QubitCircuit(2, layer=[Gate("H", 2)]),

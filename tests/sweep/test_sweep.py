@@ -298,3 +298,11 @@ def test_teachers_from_python_are_told_apart_and_measured(plan, tmp_path, perfor
     assert table.val_accuracy.notna().all() and table.loss.nunique() == 2
     teachers[0].set_params(C=1).fit(data.x_train, data.y_train)
     assert run_sweep(sweep, tmp_path).loss[1] == table.loss[1] and len(performed) == 3
+
+
+def test_a_control_is_listed_once_and_columns_names_count(tmp_path):
+    runs = read_plan({"modes": 3, "grid": {"control": [False, True], "shots": [10, 100]}})
+    assert [tuple(run.columns.values()) for run in runs] == [(3, False, 10), (3, False, 100), (3, True, None)]
+    x, y = np.random.default_rng(0).normal(size=(20, 2)), np.arange(20) % 2
+    one, other = (qkd.Dataset.from_arrays(pd.DataFrame(x, columns=list(names)), y) for names in ("ab", "ba"))
+    assert jobs.hash_of(one).digest() != jobs.hash_of(other).digest()
