@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ._compiled.steps import shared_steps, values_of
+from ._compiled.steps import Steps, shared_steps, values_of
 from .backend import Tensor, keras, ops
 from .circuit import TruncationWarning, circuits_in
 from .data.columns import encode, from_text
@@ -37,14 +37,14 @@ def predict(model: keras.Model, x: Any) -> Prediction:
     return prediction
 
 
-def predict_quietly(model: keras.Model, x: np.ndarray) -> Prediction:
-    """The same, for a caller that reports the trace itself."""
+def predict_quietly(model: keras.Model, x: np.ndarray, steps: Steps | None = None) -> Prediction:
+    """The same, for a caller that reports the trace itself, and may have compiled `steps` for this model."""
     x = np.asarray(x)
     if not len(x):
         raise ValueError("There are no inputs to predict from.")
     if not model.built:
         model(x[:1])
-    run, compiles = _function(model)
+    run, compiles = _function(model, steps or shared_steps(model))
     amplitudes = max((circuit.dimension * circuit.uploads for circuit in circuits_in(model)), default=0)
     size = int(np.clip(2**22 // max(x[0].size, 32 * amplitudes), 1, BATCH))  # fewer, if they are large
     results = []
@@ -86,14 +86,20 @@ def _as_in_training(model: keras.Model, x: Any) -> np.ndarray:
     return x
 
 
-def _function(model: keras.Model) -> tuple[Callable[[np.ndarray], tuple[Any, Tensor]], bool]:
-    """From a batch to outputs and traces, and whether that is compiled. Only a known design is."""
-    if not (steps := shared_steps(model)):
+def _function(
+    model: keras.Model, steps: Steps | None
+) -> tuple[Callable[[np.ndarray], tuple[Any, Tensor]], bool]:
+    """From a batch to outputs and traces, and whether that is compiled."""
+    if not steps or steps.loops:
         return lambda x: traces_of(model, x, training=False), False
     weights, others = values_of(model.trainable_variables), values_of(model.non_trainable_variables)
 
     def run(x: np.ndarray) -> tuple[Any, Tensor]:
-        outputs, trace, others[:] = steps.predict(weights, others, np.asarray(x, model.input_dtype))
+        outputs, trace, others[:] = steps.predict(weights, others, np.asarray(x, input_dtype(model)))
         return outputs, trace  # a noisy layer's random state has moved on
 
     return run, True
+
+
+def input_dtype(model: keras.Model) -> str:
+    return model.inputs[0].dtype if getattr(model, "inputs", None) else model.input_dtype

@@ -14,6 +14,7 @@ STOCK = {
     getattr(keras.layers, name)
     for name in (
         *("Dense", "Conv2D", "MaxPooling2D", "Flatten", "Dropout"),
+        *("Rescaling", "Reshape", "AveragePooling2D", "GlobalAveragePooling2D", "BatchNormalization"),
         *("LayerNormalization", "Activation", "ELU", "ReLU", "Softmax"),
     )
 }

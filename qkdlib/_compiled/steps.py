@@ -53,6 +53,7 @@ class Steps:
         self.model, layers = model, layers_in(model)
         # On a CPU, XLA trains convolutions several times slower than TensorFlow's own kernels.
         self.convolves = any("Conv" in type(layer).__name__ for layer in layers)
+        self.loops = any(isinstance(layer, keras.layers.RNN) for layer in layers)  # no trace can leave one
         able = all(layer.supports_jit or circuits_in(layer) for layer in layers)
         self.predict, self.fit = (_tidy(f, able and not self.convolves) for f in (self._predict, self._fit))
 

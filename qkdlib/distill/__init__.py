@@ -23,10 +23,11 @@ from ..augment import Augmentation, augmentation, check_views
 from ..backend import NAME, keras, tf
 from ..circuit import TruncationWarning
 from ..data import Dataset
+from ..inference import input_dtype
 from ..photonic.trace import leak_message
 from ..teachers import Teacher, prepare_teacher
 from .callbacks import check_monitors, logs_of, running
-from .checks import check_hooks, check_model, input_dtype, require_memory
+from .checks import check_hooks, check_model, require_memory
 from .evaluation import evaluate
 from .features import WithFeatures, with_features
 from .objective import class_weights, objective
@@ -256,7 +257,7 @@ def train(
                 assign(trained, state)
                 try:
                     if callbacks or epoch % evaluate_every == 0 or epoch == epochs:
-                        row.update(evaluate(model, data))
+                        row.update(evaluate(model, data, None if features else steps))
                         bar.set_postfix_str(f"test accuracy {row['test_accuracy']:.1%}", refresh=False)
                 finally:  # an interrupt must leave the history in step with the weights
                     for column, value in row.items():
@@ -269,7 +270,7 @@ def train(
     except KeyboardInterrupt as error:
         _rescue(so_far(), error)
         raise
-    run = so_far(evaluate(model, data) if callbacks else None)
+    run = so_far(evaluate(model, data, None if features else steps) if callbacks else None)
     if run.leaks:
         warnings.warn(leak_message(run.trace), TruncationWarning, stacklevel=2)
     return run

@@ -12,7 +12,7 @@ from ..circuit import circuits_in
 from ..data import Dataset
 from ..data.arrays import table_dtype
 from ..data.columns import from_text
-from ..inference import predict_quietly
+from ..inference import input_dtype, predict_quietly
 from ..models.saving import head_of
 
 
@@ -61,10 +61,6 @@ def check_model(model: keras.Model, data: Dataset) -> None:
             f"The table needs float64, but the model takes {input_dtype(model)}, which would blur its rows. "
             "Use build_student, or subtract each column's mean first."
         )
-
-
-def input_dtype(model: keras.Model) -> str:
-    return model.inputs[0].dtype if getattr(model, "inputs", None) else model.input_dtype
 
 
 def require_memory(steps: Steps, data: Dataset, size: int) -> None:
