@@ -153,3 +153,11 @@ def test_wrong_files(tmp_path, name, message):
         (tmp_path / name).write_bytes((FIXTURES / "photonic.keras").read_bytes()[:5000])
     with pytest.raises(ValueError, match=message):
         qkd.load_student(tmp_path / name)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["reuploading", "imported"])
+def test_a_model_of_format_2_still_opens_and_reads_its_table(name):
+    expected = json.loads((FIXTURES / "format-2/models.json").read_text("utf-8"))
+    model = qkd.load_student(FIXTURES / f"format-2/{name}.keras")
+    np.testing.assert_allclose(qkd.predict(model, expected["table"]).logits, expected[name], atol=1e-3)

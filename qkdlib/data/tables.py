@@ -5,7 +5,7 @@ import io
 import itertools
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -63,10 +63,9 @@ def read_table(path: Path, wanted: Sequence[str], as_text: Sequence[str] = ()) -
                 skipinitialspace=any(f'{separator} "' in line for line in lines),
             )
             table.index += start + 2
-            if table.iloc[:, -1].isna().any() and table.isna().all(axis=1).any():  # empty, or a row of NA?
+            if table.iloc[:, -1].isna().any():  # pandas does not tell a gap from a missing cell
                 file.seek(0)
-                cells = enumerate(csv.reader(file, delimiter=separator), start=1)
-                table = table.drop([line for line, row in cells if not "".join(row).strip()], errors="ignore")
+                table = table.drop(list(_empty_rows(file, separator, start + 1, names)), errors="ignore")
         except UnicodeDecodeError as error:
             raise ValueError("it is not in UTF-8; save it as CSV UTF-8, or as .xlsx") from error
     for k in [k for k, name in enumerate(names) if not name or re.fullmatch(r"Unnamed: \d+(\.\d+)?", name)]:
@@ -135,6 +134,16 @@ def _header(lines: list[str], wanted: Sequence[str]) -> tuple[int, str, list[lis
             f"no row names the column {wanted[0]!r}; check that name. The file starts with {first}"
         )
     return max(found, key=lambda candidate: candidate[0])[1:]
+
+
+def _empty_rows(file: IO[str], separator: str, header: int, names: list[str]) -> Iterator[int]:
+    """The lines that hold nothing. One that ends early may have been cut off, or have lost a separator."""
+    width = max(k for k, name in enumerate(names) if name) + 1
+    for line, row in itertools.islice(enumerate(csv.reader(file, delimiter=separator), 1), header, None):
+        if not "".join(row).strip():
+            yield line
+        elif len(row) < width:
+            raise ValueError(f"row {line} has {len(row)} of {width} cells; complete it, or delete it")
 
 
 def _has_decimal_commas(separator: str, rows: list[list[str]]) -> bool:

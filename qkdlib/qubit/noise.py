@@ -5,8 +5,9 @@ from collections.abc import Iterable
 
 import numpy as np
 from qiskit import ClassicalRegister
-from qiskit.primitives import BaseEstimatorV2, DataBin, PrimitiveJob, PrimitiveResult, PubResult
+from qiskit.primitives import BaseEstimatorV2, BasePrimitiveJob, DataBin, PrimitiveResult, PubResult
 from qiskit.primitives.containers.estimator_pub import EstimatorPub, EstimatorPubLike
+from qiskit.providers import JobStatus
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, amplitude_damping_error, depolarizing_error
 
@@ -51,11 +52,10 @@ class ShotEstimator(BaseEstimatorV2):
         )
         self.rng = np.random.default_rng(whole_number("seed", seed, 0))
 
-    def run(self, pubs: Iterable[EstimatorPubLike], *, precision: float | None = None) -> PrimitiveJob:
-        results = [self._estimate(EstimatorPub.coerce(pub, precision)) for pub in pubs]
-        job = PrimitiveJob(PrimitiveResult, results)
-        job._submit()  # as Qiskit's and Aer's estimators do: a PrimitiveJob has no public way to start
-        return job
+    def run(self, pubs: Iterable[EstimatorPubLike], *, precision: float | None = None) -> BasePrimitiveJob:
+        return _Finished(
+            PrimitiveResult([self._estimate(EstimatorPub.coerce(pub, precision)) for pub in pubs])
+        )
 
     def _estimate(self, pub: EstimatorPub) -> PubResult:
         shots = math.ceil(positive("precision", pub.precision) ** -2)
@@ -85,3 +85,20 @@ class ShotEstimator(BaseEstimatorV2):
         samples = np.arange(len(values)).reshape(pub.parameter_values.shape)
         evs = np.vectorize(mean, otypes=[float])(samples, np.asarray(pub.observables))
         return PubResult(DataBin(evs=evs, shape=evs.shape), {"shots": shots})
+
+
+class _Finished(BasePrimitiveJob):
+    """A job whose work is done already."""
+
+    def __init__(self, result: PrimitiveResult) -> None:
+        super().__init__("finished")
+        self._result = result
+
+    def result(self) -> PrimitiveResult:
+        return self._result
+
+    def status(self) -> JobStatus:
+        return JobStatus.DONE
+
+    done = in_final_state = lambda self: True
+    running = cancelled = cancel = lambda self: False

@@ -101,7 +101,7 @@ def test_a_workbook_equals_the_frame(tmp_path):
         (FRAME.assign(mass=[1, 2, "more", "more"] * 10).to_csv(), {}, "'more' in row 4.*categorical"),
         (CLEAN + "Total,1,,,,\n", {}, "Row 42 .* no 'species'"),
         (CLEAN + "1,2,3,4,5,6,7\n", {}, "line 42"),
-        (CLEAN + "1.5,2\n", {"label": "length"}, "Row 5 "),
+        (CLEAN + "1.5,2\n", {}, "row 42 has 2 of 6 cells"),
         (CLEAN + "1,heavy,Biscoe,True,2024-01-01,None\n", {}, "'mass' has 'heavy' in row 42"),
         (CLEAN + "1,1,Biscoe,True,01/02/2024,None\n", {}, "'01/02/2024' in row 42"),
         (FRAME.assign(mass=FRAME.mass.map("{:,}".format)).to_csv(), {}, "'mass' has '.,...'"),
