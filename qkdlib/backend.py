@@ -70,6 +70,11 @@ def compiled(function: Callable[..., Any], jit: bool = True) -> Callable[..., An
     return call
 
 
+def unconverted(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Keep TensorFlow's AutoGraph from rewriting a function, and what it calls, in a tf.function."""
+    return tf.autograph.experimental.do_not_convert(function) if tf else function
+
+
 def full_precision() -> Any:
     """A context in which products keep all of float32. Amplitudes need it, and a GPU would use less."""
     if NAME == "jax":

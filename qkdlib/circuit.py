@@ -9,7 +9,7 @@ import numpy as np
 
 from ._support.checks import one_of, whole_number
 from ._support.memory import COMPILER_BYTES, fits_in_memory
-from .backend import Tensor, full_precision, keras, ops
+from .backend import Tensor, full_precision, keras, ops, unconverted
 
 
 class TruncationWarning(UserWarning):
@@ -90,6 +90,7 @@ class Circuit(keras.layers.Layer):
         """The size to which `build_student` bounds each input; infinite unless a subclass says otherwise."""
         return np.full(self.n_inputs, np.inf)
 
+    @unconverted
     def amplitudes(self, inputs: Tensor) -> Tensor:
         """The state as a differentiable real tensor (..., dimension, 2): real and imaginary parts."""
         inputs = ops.convert_to_tensor(inputs, "float32")
@@ -102,6 +103,7 @@ class Circuit(keras.layers.Layer):
         parts = ops.convert_to_numpy(self.amplitudes(inputs))
         return parts[..., 0] + 1j * parts[..., 1]
 
+    @unconverted
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         with full_precision():
             state = self.watch(self._state(inputs), training)

@@ -362,3 +362,16 @@ def test_time_steps_under_mixed_precision_are_right_or_refused():
             model.fit(x, np.zeros((2, 3)), verbose=0)
     finally:
         keras.config.set_dtype_policy("float32")
+
+
+@pytest.mark.slow
+def test_a_readers_tf_function_runs_our_code_without_complaint(caplog, capsys):
+    circuit, noisy = laser(), NoisyCircuit(laser(), Noise(shots=5))
+
+    @tf.function
+    def loss(x):
+        logits = circuit(x, training=True) + noisy(x) + circuit.amplitudes(x)[..., 0]
+        return qkd.distillation_loss([0], logits, logits, alpha=0.5, temperature=2.0)
+
+    assert np.isfinite(loss(tf.constant([[0.1]])))
+    assert "AutoGraph" not in caplog.text + "".join(capsys.readouterr())

@@ -3,9 +3,10 @@
 import numpy as np
 
 from .._support.checks import between, positive
-from ..backend import Tensor, is_symbolic, ops
+from ..backend import Tensor, is_symbolic, ops, unconverted
 
 
+@unconverted
 def distillation_loss(
     labels: Tensor,
     student_logits: Tensor,

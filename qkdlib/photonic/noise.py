@@ -8,7 +8,7 @@ import numpy as np
 from .._support.checks import between, whole_number
 from .._support.memory import COMPILER_BYTES, fits_in_memory
 from ..amplitudes import identity, times_i
-from ..backend import Tensor, full_precision, keras, ops, stored, uniform
+from ..backend import Tensor, full_precision, keras, ops, stored, unconverted, uniform
 from ..circuit import circuits_in, layers_in
 from . import observables
 from .layer import PhotonicCircuit
@@ -109,6 +109,7 @@ class NoisyCircuit(keras.layers.Layer):
             )
         self.strengths.assign(np.array([value or 0 for value in astuple(noise)], "float32"))
 
+    @unconverted
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         with full_precision():
             measured = self._exact(self.ideal.to_columns(inputs))

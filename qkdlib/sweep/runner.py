@@ -111,6 +111,13 @@ def _on_worker(job: Job) -> Result:
         return _child.run(job, get_worker().memory_manager.memory_limit)
 
 
+def _rest() -> None:
+    """End a worker's child, unless another sweep is using it."""
+    if _one_at_a_time.acquire(blocking=False):
+        _child.close()
+        _one_at_a_time.release()
+
+
 def _on_cluster(jobs: list[Job], address: str) -> Outcomes:
     """The jobs in the order in which they end. Dask reruns a lost worker's."""
     try:
@@ -125,3 +132,4 @@ def _on_cluster(jobs: list[Job], address: str) -> Outcomes:
         futures = {client.submit(_on_worker, job, pure=False, priority=-k): job for k, job in enumerate(jobs)}
         for future in as_completed(futures, loop=client.loop):
             yield futures.pop(future), future.result
+        client.run(_rest, on_error="ignore")
