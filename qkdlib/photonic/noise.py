@@ -126,9 +126,8 @@ class NoisyCircuit(keras.layers.Layer):
         circuit, basis, transmission = self.ideal, self.ideal.space, ops.power(10.0, -loss_db / 10)
         size = circuit.n_inputs + circuit.count_params()
         errors = stored(gate_error * keras.random.normal((size,), seed=self.generator, dtype="float32"))
-        kernel = ops.convert_to_tensor(circuit.kernel) + ops.reshape(
-            errors[circuit.n_inputs :], circuit.kernel.shape
-        )
+        # Not the variable's own `+`: Keras 3.13 takes that for adding a bias, and fails with no layers.
+        kernel = circuit.kernel.value + ops.reshape(errors[circuit.n_inputs :], circuit.kernel.shape)
         uploads = ops.split(inputs + errors[: circuit.n_inputs, None], circuit.uploads)
         layers = _layer_matrices(circuit, kernel)
 
