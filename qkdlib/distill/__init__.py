@@ -180,10 +180,8 @@ def train(
             f"train needs TensorFlow, but KERAS_BACKEND is {NAME!r}. Unset it; or train with model.fit, or "
             "with a loop of your own, and distillation_loss."
         )
-    settings: dict[str, Any] = {
-        "alpha": between("alpha", alpha, 0, 1) if teacher is not None else 1.0,
-        "temperature": positive("temperature", temperature),
-    }
+    alpha, temperature = between("alpha", alpha, 0, 1), positive("temperature", temperature)
+    feature_weight = between("feature_weight", feature_weight, 0)
     epochs, evaluate_every = whole_number("epochs", epochs), whole_number("evaluate_every", evaluate_every)
     peak, optimizer = positive("learning_rate", learning_rate), one_of("optimizer", optimizer, OPTIMIZERS)
     view, rng = (
@@ -191,11 +189,9 @@ def train(
         np.random.default_rng(whole_number("seed", seed, 0)),
     )
     callbacks = [callbacks] if isinstance(callbacks, keras.callbacks.Callback) else list(callbacks or ())
-    usual = settings | {
-        "alpha": between("alpha", alpha, 0, 1),
-        "feature_weight": between("feature_weight", feature_weight, 0),
-    }
-    check_hooks(teacher is not None, usual, loss, unlabelled, features)
+    asked = {"alpha": alpha, "temperature": temperature, "feature_weight": feature_weight}
+    check_hooks(teacher is not None, asked, loss, unlabelled, features)
+    settings: dict[str, Any] = {"alpha": 1.0 if teacher is None else alpha, "temperature": temperature}
     check_model(model, data)
     data, guide = _lessons(data, teacher, unlabelled, settings["alpha"] if loss is None else 0)
     check_views(augment, data, guide)
@@ -203,10 +199,8 @@ def train(
         settings["class_weight"] = class_weights(class_weight, data)
     trained, goal = model, objective
     if features and guide:
-        settings["feature_weight"], guide = (
-            feature_weight,
-            with_features(guide, teacher, features[1], data, bool(view)),
-        )
+        settings["feature_weight"] = feature_weight
+        guide = with_features(guide, teacher, features[1], data, bool(view))
         trained = WithFeatures(model, features[0], guide.logits.shape[1] - len(data.class_names), seed)
         trained(data.x_train[:2])
     if loss:
@@ -237,10 +231,7 @@ def train(
             for epoch, epoch_rates in enumerate(rates, start=1):
                 hooks.on_epoch_begin(epoch - 1)
                 if frozen != (frozen := [variable.trainable for variable in trained.variables]):
-                    steps, state = (
-                        Steps(trained),
-                        initial_state(trained),
-                    )  # a callback changed what is trained
+                    steps, state = Steps(trained), initial_state(trained)  # a callback froze or thawed some
                 elif callbacks:  # or perhaps the weights
                     fresh = initial_state(trained)
                     state = state._replace(weights=fresh.weights, others=fresh.others)
