@@ -99,11 +99,11 @@ class SweepFolder(Folder):
                 ) from error
 
     def record(self, job: Job) -> dict[str, Any] | None:
-        return self.records.get(identity(vars(job.settings), job.digest))
+        return self.records.get(job.key)
 
     def files(self, job: Job) -> list[str]:
         """Where a job's model and its predictions go. Its record is beside them."""
-        name = hashlib.sha256(identity(vars(job.settings), job.digest).encode()).hexdigest()[:20]
+        name = hashlib.sha256(job.key.encode()).hexdigest()[:20]
         return [f"runs/{name}.keras", f"runs/{name}.csv"]
 
     def has(self, job: Job) -> bool:
@@ -117,10 +117,9 @@ class SweepFolder(Folder):
                 draft.write_bytes(result.model)
             with self.writing(predictions) as draft:
                 write_csv(result.predictions, draft)
-        key = identity(vars(job.settings), job.digest)
-        with replacing(self.homes.get(key) or (self.path / model).with_suffix(".json")) as draft:
+        with replacing(self.homes.get(job.key) or (self.path / model).with_suffix(".json")) as draft:
             draft.write_text(json.dumps(result.record), "utf-8")
-        self.records[key] = result.record
+        self.records[job.key] = result.record
 
     def recognised(self) -> Iterator[str]:
         for name, end in (RESULTS, b"trace,parameters,warning,error"), (HISTORIES, b"agreement,trace"):

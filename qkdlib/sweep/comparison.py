@@ -92,7 +92,7 @@ class RunFolder(Folder):
         with reading(self.path / SETTINGS, "a run's settings"):
             record = json.loads((self.path / SETTINGS).read_text("utf-8"))
             digest, format = record.pop("digest"), record.pop("format", 1)
-            return identity(record, digest, format) == identity(vars(job.settings), job.digest)
+            return identity(record, digest, format) == job.key
 
     def is_taken(self, job: Job) -> bool:
         """Whether going on here would replace a finished run, or what another has made."""

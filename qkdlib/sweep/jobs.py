@@ -53,6 +53,11 @@ class Job(NamedTuple):
     keeps_model: bool = False
     given: Given = NOTHING
 
+    @property
+    def key(self) -> str:
+        """The `identity` of its run."""
+        return identity(vars(self.settings), self.digest)
+
 
 class Result(NamedTuple):
     record: dict[str, Any]
