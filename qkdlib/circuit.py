@@ -90,6 +90,15 @@ class Circuit(keras.layers.Layer):
         """The size to which `build_student` bounds each input; infinite unless a subclass says otherwise."""
         return np.full(self.n_inputs, np.inf)
 
+    @property
+    def input_scales(self) -> np.ndarray:
+        """What `build_student` multiplies each input by, before it bounds it: a tenth, unless overridden.
+
+        A step of Adam changes every weight by about the same amount. The outputs repeat themselves in an
+        angle, so a front end that moves one in large steps settles in whichever valley it lands in.
+        """
+        return np.full(self.n_inputs, 0.1)
+
     @unconverted
     def amplitudes(self, inputs: Tensor) -> Tensor:
         """The state as a differentiable real tensor (..., dimension, 2): real and imaginary parts."""

@@ -1,10 +1,13 @@
-"""The default training settings, chosen on validation images. Stored results carry their fingerprint."""
+"""The default training settings, chosen on validation images."""
 
 ALPHA = 0.3
-TEMPERATURE = 4.0
+TEMPERATURE = 16.0
+NARROW_TEMPERATURE = 4.0
 EPOCHS = 20
-LEARNING_RATE = 6e-3
+LEARNING_RATE = 8e-3
+TEACHER_RATE = 2e-3
 WARM_UP = 0.05  # the share of the steps over which the rate rises, before its cosine decay
+LEAK_PENALTY = 100.0
 TRUSTED_TRACE = 0.99  # below this mean trace, an accuracy describes the truncation as much as the circuit
 
 
@@ -17,6 +20,27 @@ def batch_size(samples: int) -> int:
     return next((size for size in (64, 32, 16) if samples >= 64 * size), 8)
 
 
+def temperature(width: int, classes: int) -> float:
+    """For a model whose last layer makes its logits from `width` numbers.
+
+    A high temperature asks for all of the teacher's logits. A narrow model cannot give them, and in trying
+    it merges classes.
+
+    >>> temperature(10, classes=10), temperature(2, classes=10)
+    (16.0, 4.0)
+    """
+    return TEMPERATURE if width >= 0.4 * classes else NARROW_TEMPERATURE
+
+
+def weight_decay(steps: int) -> float:
+    """For Adam. A long run gets less, so that it shrinks the weights no further in all than a short one.
+
+    >>> weight_decay(1_500), weight_decay(20_000)
+    (0.3, 0.05)
+    """
+    return min(0.3, 1000 / steps)
+
+
 def circuit_for(classes: int) -> dict[str, float]:
     """What the default photonic student changes to suit the number of classes.
 
@@ -24,5 +48,5 @@ def circuit_for(classes: int) -> dict[str, float]:
     have 70 patterns of up to four photons. Each is less likely, so it needs more gain, and then the head
     must start small: large random logits cost the first epochs, and now and then the whole run.
     """
-    wide = {"modes": 4, "patterns": 70, "leak_penalty": 20, "gain": 240, "head_scale": 0.1}
+    wide = {"modes": 4, "patterns": 70, "leak_penalty": 20, "gain": 2000, "head_scale": 0.1}
     return wide if classes > 10 else {}

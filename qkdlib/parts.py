@@ -12,26 +12,35 @@ from .backend import Tensor, keras, ops
 class Bound(keras.layers.Layer):
     """limit·tanh(x) for each feature with a finite limit; the others pass unchanged.
 
-    Put ``Bound(circuit.input_limits)`` before a circuit to keep its state inside the basis.
+    Put ``Bound(circuit.input_limits, circuit.input_scales)`` before a circuit to keep its state inside the
+    basis. Each feature is first multiplied by its scale, if you give those.
 
     >>> print(np.round(Bound([0.3, np.inf])(np.array([[50.0, 50.0]])), 2))
     [[ 0.3 50. ]]
     """
 
-    def __init__(self, limits: Iterable[float | None], **kwargs: Any) -> None:
+    def __init__(
+        self, limits: Iterable[float | None], scales: Iterable[float] | None = None, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self.limits = [None if limit in (None, np.inf) else float(limit or 0) for limit in limits]
+        self.scales = [1.0] * len(self.limits) if scales is None else list(map(float, scales))
+        if len(self.scales) != len(self.limits):
+            raise ValueError(
+                f"Give one scale for each of the {len(self.limits)} limits; got {len(self.scales)}."
+            )
 
     def call(self, inputs: Tensor) -> Tensor:
-        scale = ops.convert_to_tensor([limit or 0.0 for limit in self.limits], self.compute_dtype)
+        size = ops.convert_to_tensor([limit or 0.0 for limit in self.limits], self.compute_dtype)
         free = ops.convert_to_tensor([float(limit is None) for limit in self.limits], self.compute_dtype)
-        return scale * ops.tanh(inputs) + free * inputs
+        inputs = inputs * ops.convert_to_tensor(self.scales, self.compute_dtype)
+        return size * ops.tanh(inputs) + free * inputs
 
     def compute_output_shape(self, input_shape: tuple) -> tuple:
         return input_shape
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"limits": list(self.limits)}
+        return super().get_config() | {"limits": list(self.limits), "scales": list(self.scales)}
 
 
 @keras.saving.register_keras_serializable("qkdlib")

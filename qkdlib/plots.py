@@ -101,13 +101,19 @@ def intervals(axes: Axes, effects: pd.DataFrame, xlabel: str) -> None:
 
 def headline(runs: pd.DataFrame) -> Figure:
     """The book's main result, from the table of the experiment "reproduction": one dot for each seed."""
-    arms = dict(zip(ARMS, [("default", 0.3), ("default", 1.0), ("control", 0.3)]))
+    taught = runs.alpha < 1
+    runs = runs.assign(arm=taught.map({True: "with teacher", False: "without teacher"}))
+    runs = runs[(runs.case == "default") | ((runs.case == "control") & taught)]
+    runs = runs.assign(arm=runs.arm.mask(runs.case == "control", "classical control"))
     names = ["photonic student, no teacher", "photonic student, distilled", "no circuit, distilled"]
     with plt.rc_context(STYLE):  # type: ignore[arg-type]
         figure, panels = plt.subplots(1, 4, figsize=(8.4, 1.9), sharey=True)
-        for axes, ((data, size), rows) in zip(panels, runs.groupby(["data", "n_train"], sort=False)):
+        groups = runs.sort_values("data", ascending=False, kind="stable").groupby(
+            ["data", "n_train"], sort=False
+        )
+        for axes, ((data, size), rows) in zip(panels, groups):
             for place, arm in enumerate(["without teacher", "with teacher", "classical control"]):
-                values = 100 * rows[(rows.case == arms[arm][0]) & (rows.alpha == arms[arm][1])].test_accuracy
+                values = 100 * rows[rows.arm == arm].test_accuracy
                 axes.plot(values, [place] * len(values), "o", color=ARMS[arm], alpha=0.6, markersize=5)
                 axes.text(values.mean(), place - 0.2, f"{values.mean():.1f}", ha="center")
             title = f"{'MNIST' if data == 'mnist' else 'Fashion'}, {size:,}"

@@ -1,30 +1,27 @@
-"""The book's stored results, each with a stamp of the library that made it. Only the run writes one."""
+"""The book's stored results, each with a stamp of what made it. Only the run writes one."""
 
+import ast
 import functools
+import hashlib
 import importlib.resources
 import json
+import tomllib
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from . import models
-from .backend import keras
-from .data import Dataset
-from .distill import train
-from .distill.loss import distillation_loss
-from .settings import Settings
-from .sweep.jobs import default_settings
-from .teachers import Teacher
+from . import probes
+from ._support.files import replacing
+from .data import ASSETS
 
 FOLDER = Path(str(importlib.resources.files("qkdlib.stored")))  # book/results, which installs with us
 
 
 def load_results(name: str) -> pd.DataFrame:
-    """The table of a stored experiment, unless the defaults or the forward pass have changed since."""
+    """The table of a stored experiment, unless its settings or its files have changed since."""
     if is_stale(name, thoroughly=False):
         raise ValueError(
             f"The stored results {name!r} are stale: the library has changed. Run `make results`."
@@ -32,62 +29,79 @@ def load_results(name: str) -> pd.DataFrame:
     return pd.read_csv(FOLDER / f"{name}.csv", keep_default_na=False, na_values=[""])
 
 
-def save_results(name: str, table: pd.DataFrame, students: Iterable[Mapping[str, Any]] = ()) -> None:
-    """Store an experiment's table in book/results.
+def save_results(
+    name: str, table: pd.DataFrame, students: Iterable[Mapping[str, Any]] = (), files: Iterable[str] = ()
+) -> None:
+    """Store an experiment's table in book/results, with its stamp.
 
-    `students` are the kinds that it trained: for each, its `Settings` as a dict, and perhaps its "classes".
+    Args:
+        name: What `load_results` will call it.
+        table: What was measured.
+        students: The kinds that it trained: for each, its `Settings` as a dict, and perhaps its "classes".
+            The student "teacher" is `build_teacher`'s network; "device": True adds a noisy run in Qiskit.
+        files: What else it read or made, as "experiments/NAME", "results/NAME" or "assets/NAME".
     """
-    table.to_csv(FOLDER / f"{name}.csv", index=False, float_format="%.5g")
-    (FOLDER / f"{name}.json").write_text(json.dumps(stamp(students)) + "\n", "utf-8")
+    record = stamp(students, files)
+    with replacing(FOLDER / f"{name}.csv") as draft:
+        table.to_csv(draft, index=False, float_format="%.5g")
+    record["files"] |= stamp(files=[f"results/{name}.csv"])["files"]
+    with replacing(FOLDER / f"{name}.json") as draft:
+        draft.write_text(json.dumps(record) + "\n", "utf-8")
 
 
 def is_stale(name: str, thoroughly: bool = True) -> bool:
-    """Whether the library computes something else now. Training each kind of student takes seconds."""
+    """Whether anything that the experiment used has changed. Training each kind of student takes seconds."""
     stored = json.loads((FOLDER / f"{name}.json").read_text("utf-8"))
-    probes = stored.get("students", []) if thoroughly else []
-    pairs = [
-        (stored["forward"], fingerprint()["forward"]),
-        *((p["probe"], _probe(p["kind"])) for p in probes),
-    ]
-    same = all(len(then) == len(now) and np.allclose(then, now, atol=2e-3) for then, now in pairs)
-    return not (same and stored["defaults"] == fingerprint()["defaults"])
+    files = {file: then for file, then in stored["files"].items() if _path(file).parent.exists()}
+    return any(_hash(file) != then for file, then in files.items()) or any(
+        student["recipe"] != json.loads(json.dumps(probes.recipe(student["kind"])))
+        or (thoroughly and not _close(student["steps"], _steps(student["kind"])))
+        for student in stored["students"]
+    )
 
 
-def stamp(students: Iterable[Mapping[str, Any]] = ()) -> dict[str, Any]:
-    """The `fingerprint`, and for each kind of student its first weights' sizes and a few losses."""
-    return fingerprint() | {"students": [{"kind": kind, "probe": _probe(kind)} for kind in students]}
+def stamp(students: Iterable[Mapping[str, Any]] = (), files: Iterable[str] = ()) -> dict[str, Any]:
+    """A hash of each file; and for each kind of student, its defaults and a few of its steps."""
+    students = list(students)
+    files = sorted({*files, *(f"assets/{name}" for kind in students for name in probes.assets(kind))})
+    return {
+        "files": {file: _hash(file) for file in files},
+        "students": [
+            {"kind": kind, "recipe": probes.recipe(kind), "steps": _steps(kind)} for kind in students
+        ],
+    }
+
+
+def _steps(kind: Mapping[str, Any]) -> list[float]:
+    """Other data, or more modes, run the same code."""
+    return _cached_steps(json.dumps({k: kind[k] for k in sorted(kind) if k not in ("data", "modes")}))
 
 
 @functools.cache
-def fingerprint() -> dict[str, Any]:
-    """The default settings, and the logits and loss of one fixed forward pass."""
-    data = _probe_data(2, 10)
-    logits = np.asarray(_with_fixed_weights(models.build_student(data))(data.x_train))
-    loss = distillation_loss(data.y_train, logits, 3 * logits[:, ::-1], alpha=0.25, temperature=2.0)
-    return {"defaults": default_settings(), "forward": [round(float(v), 4) for v in (*logits.ravel(), loss)]}
+def _cached_steps(kind: str) -> list[float]:
+    return probes.steps(json.loads(kind))
 
 
-def _probe(kind: Mapping[str, Any]) -> list[float]:
-    settings = Settings(**{name: value for name, value in kind.items() if name != "classes"})
-    data = _probe_data(8, kind.get("classes", 10))
-    logits = 3 * np.cos(np.arange(8 * len(data.class_names), dtype="float32") ** 2).reshape(8, -1)
-    teacher = Teacher(logits, lambda x: logits[: len(x)] * x.mean((1, 2)))
-    options = replace(settings, epochs=3, learning_rate=1e-3, batch_size=8).arguments("train")
-    student = settings.build_student(data)
-    sizes = [np.log1p(np.linalg.norm(weight.numpy().ravel())) for weight in student.trainable_weights]
-    run = train(_with_fixed_weights(student), data, teacher=teacher, progress=False, **options)
-    return [round(float(value), 4) for value in (*sizes, *run.history.loss)]
+def _close(then: list[float], now: list[float]) -> bool:
+    return len(then) == len(now) and np.allclose(then, now, rtol=1e-3, atol=2e-3)
 
 
-def _probe_data(samples: int, classes: int) -> Dataset:
-    x, y = (
-        np.cos(np.arange(16 * samples, dtype="float32")).reshape(-1, 4, 4, 1) ** 2,
-        np.arange(samples) % classes,
-    )
-    return Dataset(x, y, x, y, x, y, tuple(map(str, range(classes))))
+def _path(file: str) -> Path:
+    """An installed library has no folder of experiments."""
+    folder, name = file.split("/")
+    return {"assets": ASSETS, "results": FOLDER, "experiments": FOLDER.parent / "experiments"}[folder] / name
 
 
-def _with_fixed_weights(model: keras.Model) -> keras.Model:
-    for weight in model.trainable_weights:  # the same everywhere, unlike a random draw
-        weight.assign(0.2 * np.sin(np.arange(np.prod(weight.shape)) ** 2.0).reshape(weight.shape))
-    return model
+def _hash(file: str) -> str | None:
+    """Of what a file means: not of its comments, its opening docstring or its line ends."""
+    if not (path := _path(file)).exists():
+        return None
+    if path.suffix == ".py":
+        content = (
+            "\n".join(map(ast.unparse, ast.parse(path.read_bytes()).body[1:])).replace('"', "'").encode()
+        )
+    elif path.suffix == ".toml":
+        content = json.dumps(tomllib.loads(path.read_text("utf-8"))).encode()
+    else:
+        content = path.read_text("utf-8").encode() if path.suffix == ".csv" else path.read_bytes()
+    return hashlib.sha256(content).hexdigest()[:16]

@@ -106,7 +106,7 @@ class Settings:
         None, whole_number, "How many photon patterns are read out.", "circuit", LIGHT,
         needs="circuit")
     leak_penalty: float | None = _setting(
-        None, _size, "The weight of 1 - trace in the loss: 5.", "circuit", ["photonic"],
+        None, _size, "The weight of 1 - trace in the loss: 100.", "circuit", ["photonic"],
         needs="circuit")
     encoding: str = _setting(
         "angle", _text, "angle or amplitude.", "circuit", ["qubit"])
@@ -141,8 +141,9 @@ class Settings:
     alpha: float = _setting(
         defaults.ALPHA, _share, "The labels' weight; the teacher gets 1 - alpha.",
         "train", needs="teacher")
-    temperature: float = _setting(
-        defaults.TEMPERATURE, positive, "What the logits are divided by.", "train", needs="teacher")
+    temperature: float | None = _setting(
+        None, positive, "What the logits are divided by: 16, or 4 for a readout with fewer than four numbers "
+        "for every ten classes.", "train", needs="teacher")
     class_weight: str | None = _setting(
         None, _among("balanced"), "balanced gives a rare class as much weight as a common one.", "train")
     epochs: int = _setting(
@@ -151,6 +152,9 @@ class Settings:
         None, whole_number, "Samples in a step: 64, or down to 8 for a small data set.", "train")
     learning_rate: float = _setting(
         defaults.LEARNING_RATE, positive, "The peak of the schedule.", "train")
+    weight_decay: float | None = _setting(
+        None, _size, "How fast the classical kernels shrink: with Adam 0.3, and less past 3,333 steps.",
+        "train")
     optimizer: str = _setting(
         "adam", _among("adam", "sgd"), "adam or sgd.", "train")
     augment: str | None = _setting(
@@ -192,7 +196,7 @@ class Settings:
             wide = {
                 name: value for name, value in wide.items() if name not in ("patterns", "gain", "head_scale")
             }
-        values: dict[str, Any] = {"modes": 2, "leak_penalty": 5.0} | wide
+        values: dict[str, Any] = {"modes": 2, "leak_penalty": defaults.LEAK_PENALTY} | wide
         idle = unused(vars(self))
         return replace(
             self, **{k: v for k, v in values.items() if getattr(self, k) is None and k not in idle}

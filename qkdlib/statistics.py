@@ -70,13 +70,12 @@ def effects(
 def pace(histories: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     """A number for the convergence and one for the stability of each run in a sweep's histories.
 
-    The runs of one group and seed differ in `alpha`, and alpha = 1 is the one without a teacher.
-    `epochs` is how many it takes to come within one point of that run's final test accuracy, or
-    one more than there are. `setbacks` adds up, in points, every fall from one epoch to the next.
+    A run is a group, a seed and an `alpha`. `epochs` is how many it takes to come within one point of its
+    own final test accuracy; a common finishing line would count a gain in accuracy a second time.
+    `setbacks` adds up, in points, every fall from one epoch to the next.
     """
     curves = histories.pivot(index=[*by, "seed", "alpha"], columns="epoch", values="test_accuracy")
     curves = (100 * curves).round(6)
-    target = curves.iloc[:, -1].xs(1.0, level="alpha").reindex(curves.index.droplevel("alpha")) - 1
-    waiting = curves.lt(target.to_numpy().round(6), axis=0).cummin(axis=1)
+    waiting = curves.lt((curves.iloc[:, -1] - 1).round(6), axis=0).cummin(axis=1)
     falls = -curves.diff(axis=1).clip(upper=0)
     return pd.DataFrame({"epochs": waiting.sum(axis=1) + 1, "setbacks": falls.sum(axis=1)}).reset_index()

@@ -2,6 +2,9 @@
 
 Each seed classifies its own 200 test images, the same in both arms, so an interval over the seeds
 covers the choice of images as well. The tuning's settings were chosen on validation images.
+
+The one test of the teacher: at four layers, its lead under noise less its lead without, averaged within each
+seed over all the numbers of shots and the three kinds of noise.
 """
 
 from collections.abc import Iterator
@@ -94,8 +97,7 @@ for (layers, gain), seed, arm in product(designs, SEEDS, arms):
     for name, strength, logits in outcomes:
         condition = f"{name}, low gain" if gain else name
         rows.append((arm, seed, layers or 0, condition, strength, np.mean(np.argmax(logits, 1) == labels)))
-    print(f"layers {layers}, seed {seed}, {arm}", flush=True)
 
-save_results(
-    "compiling", pd.DataFrame(rows, columns=["arm", "seed", "layers", "condition", "strength", "accuracy"])
-)
+table = pd.DataFrame(rows, columns=["arm", "seed", "layers", "condition", "strength", "accuracy"])
+kinds = [{"student": "qubit", "device": True}, {"student": "qubit", "control": True}]
+save_results("compiling", table, kinds, ["experiments/compiling.py"])

@@ -21,9 +21,9 @@ STRENGTHS = {
     "efficiency": [0.95, 0.85, 0.7, 0.5],
     "dark_counts": [0.03, 0.1, 0.3],
     "gate_error": [0.02, 0.04, 0.06, 0.08],
-    "shots": [1, 3, 10, 30, 100, 300],
+    "shots": [3, 10, 30, 100, 300, 1000, 3000],
 }
-RETRAINED = {"loss_db": 1.0, "efficiency": 0.5, "gate_error": 0.06, "shots": 10}
+RETRAINED = {"loss_db": 1.0, "efficiency": 0.5, "gate_error": 0.06, "shots": 30}
 
 data = qkd.load_data("mnist", n_train=10_000)
 ARMS = {"without teacher": None, "with teacher": prepare_teacher(qkd.load_teacher("mnist"), data)}
@@ -51,4 +51,6 @@ def measure(arm: str, seed: int) -> Iterator[tuple]:
 
 rows = [(seed, arm, *row) for seed in range(5) for arm in ARMS for row in measure(arm, seed)]
 columns = ["seed", "arm", "model", "fault", "strength", "test_accuracy", "trace"]
-save_results("noise", pd.DataFrame(rows, columns=columns))
+faults = {"loss_db": 0.2, "efficiency": 0.9, "dark_counts": 0.03, "gate_error": 0.02}
+kinds = [{}, {"student": "classical"}, faults, {"shots": 1000}]
+save_results("noise", pd.DataFrame(rows, columns=columns), kinds, ["experiments/noise.py"])

@@ -4,6 +4,7 @@ import pandas as pd
 from sklearn import datasets
 
 import qkdlib as qkd
+from qkdlib.defaults import TEACHER_RATE
 from qkdlib.results import save_results
 from qkdlib.teachers import prepare_teacher
 
@@ -22,7 +23,7 @@ for name, (x, y) in SETS.items():
         data = qkd.Dataset.from_arrays(x, y, seed=seed)
         options = {"seed": seed, "evaluate_every": 100, "progress": False}
         # A teacher like the one that `qkdlib distill` would train: it sees only this split's training set.
-        own = qkd.train(qkd.build_teacher(data, seed=seed), data, learning_rate=2e-3, **options)
+        own = qkd.train(qkd.build_teacher(data, seed=seed), data, learning_rate=TEACHER_RATE, **options)
         runs = {"teacher": own}
         teacher = prepare_teacher(own.model, data)
         for arm, variant, guide in [
@@ -37,6 +38,6 @@ for name, (x, y) in SETS.items():
             {"data": name, "seed": seed, "arm": arm, "test_accuracy": run.test_accuracy, "trace": run.trace}
             for arm, run in runs.items()
         ]
-    print(name, "done", flush=True)
 kinds = [{"student": student, "classes": k} for student in ("photonic", "classical") for k in (10, 26)]
-save_results("own-data", pd.DataFrame(rows), kinds)
+kinds = [kind | {"data": "tables"} for kind in [*kinds, {"student": "teacher"}]]
+save_results("own-data", pd.DataFrame(rows), kinds, ["experiments/own-data.py"])

@@ -5,13 +5,16 @@ from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .._support.memory import release_memory
-from ..backend import Tensor, compiled, keras, ops, tf
+from ..backend import Tensor, compiled, constant, keras, ops, tf
 from ..circuit import circuits_in, layers_in
 from ..photonic.trace import traces_of
 from .sharing import design
 
 KEPT_DESIGNS = 4  # each holds on to some memory
+PADDING = 1680  # XLA vectorises a loop only if threads can share it evenly; 1 to 8 and 16 divide this
 
 _by_design: OrderedDict[str, "Steps"] = OrderedDict()
 
@@ -83,7 +86,9 @@ class Steps:
             metrics = objective(*arrays, {name: tf.cast(value, dtype) for name, value in settings.items()})
             loss = metrics.loss + sum(tf.cast(tf.reduce_sum(penalty), dtype) for penalty in penalties)
         gradient = tf.clip_by_norm(tape.gradient(loss, state.weights, unconnected_gradients="zero"), 1.0)
-        state = update(state._replace(others=others), gradient, tf.cast(batch.rate, dtype), optimizer)
+        shrink = tf.cast(batch.rate * settings["weight_decay"] * constant(_decaying(self.model)), dtype)
+        state = state._replace(weights=state.weights - shrink * state.weights, others=others)
+        state = update(state, gradient, tf.cast(batch.rate, dtype), optimizer)
 
         if any(variable.constraint for variable in self.model.trainable_variables):
             pairs = zip(self.model.trainable_variables, _split(self.model, state.weights))
@@ -146,10 +151,18 @@ def assign(model: keras.Model, state: State) -> None:
         variable.assign(value)
 
 
+def _decaying(model: keras.Model) -> np.ndarray:
+    """Among the joined weights, 1 for a kernel's; 0 for a bias, a scale, or a circuit's angle."""
+    angles = {id(variable) for circuit in circuits_in(model) for variable in circuit.weights}
+    variables = model.trainable_variables
+    flags = [len(variable.shape) > 1 and id(variable) not in angles for variable in variables]
+    marks = np.repeat(np.float32(flags), [math.prod(variable.shape) for variable in variables])
+    return np.pad(marks, (0, -len(marks) % PADDING))
+
+
 def _join(weights: list[Tensor], dtype: Any) -> Tensor:
-    """Padded: XLA vectorises a loop only if threads can share it evenly, and 1 to 8 and 16 divide 1,680."""
     parts = [tf.cast(tf.reshape(weight, [-1]), dtype) for weight in weights]
-    return tf.concat([*parts, tf.zeros(-sum(part.shape[0] for part in parts) % 1680, dtype)], 0)
+    return tf.concat([*parts, tf.zeros(-sum(part.shape[0] for part in parts) % PADDING, dtype)], 0)
 
 
 def _split(model: keras.Model, weights: Tensor) -> list[Tensor]:

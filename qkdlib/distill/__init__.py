@@ -118,10 +118,11 @@ def train(
     *,
     teacher: Any = None,
     alpha: float = defaults.ALPHA,
-    temperature: float = defaults.TEMPERATURE,
+    temperature: float | None = None,
     epochs: int = defaults.EPOCHS,
     batch_size: int | None = None,
     learning_rate: float = defaults.LEARNING_RATE,
+    weight_decay: float | None = None,
     optimizer: str = "adam",
     augment: str | Augmentation | None = None,
     loss: Callable | None = None,
@@ -148,10 +149,13 @@ def train(
             of inputs to logits, an array of logits for `data.x_train`, or the path of a `.keras` or
             `.npy` file. It runs once. Without one, the loss is the cross-entropy alone.
         alpha: The weight of the labels; the teacher gets 1 − alpha. At 0, no labels are needed.
-        temperature: What both sets of logits are divided by.
+        temperature: What both sets of logits are divided by: 16, or 4 if the model's last dense layer reads
+            fewer than four numbers for every ten classes, and so cannot follow all of the teacher's logits.
         epochs: Passes over the training set.
         batch_size: 64 unless given, or down to 8 for a small data set.
         learning_rate: The peak of the schedule.
+        weight_decay: Each step shrinks the kernels of the classical layers by this times the learning rate.
+            With Adam it is 0.3, or 1,000 over the number of steps if that is less; with SGD it is 0.
         optimizer: "adam" or "sgd".
         augment: "shift", "mixup", "shift+mixup", or a function like those in `qkdlib.augment`. The
             teacher then sees every view, so it cannot be an array.
@@ -180,8 +184,9 @@ def train(
             f"train needs TensorFlow, but KERAS_BACKEND is {NAME!r}. Unset it; or train with model.fit, or "
             "with a loop of your own, and distillation_loss."
         )
-    alpha, temperature = between("alpha", alpha, 0, 1), positive("temperature", temperature)
-    feature_weight = between("feature_weight", feature_weight, 0)
+    alpha, feature_weight = between("alpha", alpha, 0, 1), between("feature_weight", feature_weight, 0)
+    temperature = None if temperature is None else positive("temperature", temperature)
+    weight_decay = None if weight_decay is None else between("weight_decay", weight_decay, 0)
     epochs, evaluate_every = whole_number("epochs", epochs), whole_number("evaluate_every", evaluate_every)
     peak, optimizer = positive("learning_rate", learning_rate), one_of("optimizer", optimizer, OPTIMIZERS)
     view, rng = (
@@ -191,8 +196,9 @@ def train(
     callbacks = [callbacks] if isinstance(callbacks, keras.callbacks.Callback) else list(callbacks or ())
     asked = {"alpha": alpha, "temperature": temperature, "feature_weight": feature_weight}
     check_hooks(teacher is not None, asked, loss, unlabelled, features)
-    settings: dict[str, Any] = {"alpha": 1.0 if teacher is None else alpha, "temperature": temperature}
     check_model(model, data)
+    temperature = temperature or defaults.temperature(_width(model), len(data.class_names))
+    settings: dict[str, Any] = {"alpha": 1.0 if teacher is None else alpha, "temperature": temperature}
     data, guide = _lessons(data, teacher, unlabelled, settings["alpha"] if loss is None else 0)
     check_views(augment, data, guide)
     if class_weight is not None:
@@ -217,8 +223,10 @@ def train(
     steps = (None if loss else shared_steps(trained)) or Steps(trained)
     require_memory(steps, data, size)
     batches = Batches(data, guide, view, size, "float64" if input_dtype(model) == "float64" else "float32")
-    recipe = goal, {name: tf.constant(value, "float32") for name, value in settings.items()}, optimizer
     rates, state = _schedule(peak, epochs, math.ceil(samples / size)), initial_state(trained)
+    usual_decay = defaults.weight_decay(rates.size) if optimizer == "adam" else 0
+    settings["weight_decay"] = usual_decay if weight_decay is None else weight_decay
+    recipe = goal, {name: tf.constant(value, "float32") for name, value in settings.items()}, optimizer
     frozen = [variable.trainable for variable in trained.variables]
     model.history = keras.callbacks.History()
     model.history.history.update({column: [] for column in COLUMNS})
@@ -280,6 +288,12 @@ def _lessons(data: Dataset, teacher: Any, unlabelled: Any, alpha: float) -> tupl
         raise ValueError("The teacher must label `unlabelled`, so give a model or a function, not logits.")
     data = data.with_unlabelled(unlabelled)
     return data, Teacher(np.concatenate([guide.logits, guide.function(data.x_train[known:])]), guide.function)
+
+
+def _width(model: keras.Model) -> int:
+    """How many numbers the model's last dense layer reads, or 0 if it has none."""
+    dense = [layer for layer in model.layers if isinstance(layer, keras.layers.Dense) and layer.built]
+    return dense[-1].kernel.shape[0] if dense else 0
 
 
 def _row(epoch: int, means: Metrics, taught: bool) -> dict[str, float]:

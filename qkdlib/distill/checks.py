@@ -78,7 +78,7 @@ def check_hooks(taught: bool, usual: dict[str, float], loss: Any, unlabelled: An
     """Refuse what would do nothing. `usual` has alpha, temperature and feature_weight."""
     if loss is not None and (not callable(loss) or str(getattr(loss, "__module__", "")).startswith("keras.")):
         raise ValueError("loss must be a function of (targets, student_logits, teacher_logits).")
-    if loss and (usual["alpha"], usual["temperature"]) != (defaults.ALPHA, defaults.TEMPERATURE):
+    if loss and (usual["alpha"], usual["temperature"]) != (defaults.ALPHA, None):
         raise ValueError("alpha and temperature belong to the usual loss. With your own, leave them out.")
     if unlabelled is not None and (not taught or usual["alpha"] == 1):
         raise ValueError("unlabelled needs a teacher, and alpha below 1.")

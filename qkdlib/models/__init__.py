@@ -21,7 +21,7 @@ VARIANTS = ("default", "as-written", "classical")
 # The default gains, side by side. Each circuit keeps its own.
 GAINS = {name: readout.gain for name, readout in readouts.READOUTS.items()}
 GAINS |= {"qubits": QubitCircuit.gain, "classical": 1.0}
-ENCODER_SCALE = 0.3  # the front end's last weights start at this fraction of Glorot's, near the vacuum
+CONTROL_SCALE = 0.3  # the control's last front-end weights start at this fraction of Glorot's
 
 
 def build_teacher(data: Dataset, *, seed: int = 0) -> keras.Model:
@@ -61,10 +61,10 @@ def build_student(
     Args:
         data: Gives the shape of the inputs, the classes, and the scale of a table's columns.
         circuit: The design of the circuit. The default is `PhotonicCircuit()`; past ten classes it has
-            four modes, 70 patterns, a leak penalty of 20, a gain of 240 and a head_scale of 0.1. The student
-            gets its own copy, with weights drawn from `seed`: find it as ``student.layers[1]``.
-        variant: "default" normalises the front end's features, bounds the gates and amplifies the
-            readout. "as-written" does none of that and has no leak penalty, like the paper; its
+            four modes, 70 patterns, a leak penalty of 20, a gain of 2,000 and a head_scale of 0.1. The
+            student gets its own copy, with weights drawn from `seed`: ``student.layers[1]``.
+        variant: "default" normalises the front end's features, scales and bounds the gates, and amplifies
+            the readout. "as-written" does none of that and has no leak penalty, like the paper; its
             default circuit reads ⟨x̂⟩ at cutoff 4. "classical" is the control: the same front end
             and head, with an ELU in place of the bounds and the circuit.
         hidden: The widths of the front end's hidden layers.
@@ -83,10 +83,8 @@ def build_student(
         design: dict = {"cutoff": 4, "readout": "x"} if as_written else circuit_for(len(data.class_names))
         suited = design.pop("gain", None), design.pop("head_scale", None)
         if variant == "default":
-            gain, head_scale = (
-                (suited[0] if gain is None else gain),
-                (suited[1] if head_scale is None else head_scale),
-            )
+            gain = suited[0] if gain is None else gain
+            head_scale = suited[1] if head_scale is None else head_scale
         circuit = PhotonicCircuit(**design, dtype="float32")
     if not isinstance(circuit, Circuit):
         raise ValueError(f"circuit must be a Circuit, such as PhotonicCircuit(); got {circuit!r}.")
@@ -99,14 +97,15 @@ def build_student(
         front.append(layers.Dense(circuit.n_inputs, "elu", kernel_initializer=glorot()))
     else:
         front += [layers.LayerNormalization()] if hidden else []
-        front.append(layers.Dense(circuit.n_inputs, kernel_initializer=glorot(ENCODER_SCALE)))
+        start = glorot(CONTROL_SCALE if variant == "classical" else 1.0)
+        front.append(layers.Dense(circuit.n_inputs, kernel_initializer=start))
 
     if variant == "classical":
         core, usual = layers.ELU(name="control"), GAINS["classical"]
     else:
         core = circuit.for_student(len(data.class_names), as_written, seed)
         usual = 1.0 if as_written else core.gain
-        front += [] if as_written else [Bound(core.input_limits)]
+        front += [] if as_written else [Bound(core.input_limits, core.input_scales)]
     gain = usual if gain is None else positive("gain", gain)
     head = _head(data, gain, glorot(1.0 if head_scale is None else positive("head_scale", head_scale)))
     return _model(data, [_model(data, front, "front_end"), core, head], "student")

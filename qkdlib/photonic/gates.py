@@ -18,14 +18,15 @@ class Kind(NamedTuple):
     turn: float = 0.0  # G(r, φ) = R(turn·φ) G(r, 0) R(−turn·φ), on its last mode; 0 if it takes no phase
     limit: float = inf  # if it adds photons: the bound on its strength as an input, relative to D's
     spread: float = 0.1  # of its initial strength as a weight
+    scale: float = 0.2  # of its strength as an input; see `Circuit.input_scales`
 
 
 KINDS = {
-    "S": Kind("r", "orange", turn=0.5, limit=0.3, spread=1e-4),
-    "D": Kind("r", "green", turn=1.0, limit=1.0, spread=1e-4),
+    "S": Kind("r", "orange", turn=0.5, limit=0.2, spread=1e-4),
+    "D": Kind("r", "green", turn=1.0, limit=1.0, spread=1e-4, scale=0.08),
     "BS": Kind("θ", "sky", modes=2, turn=1.0),
     "R": Kind("φ", "sky", power=1),
-    "K": Kind("κ", "pink", power=2, spread=1e-4),
+    "K": Kind("κ", "pink", power=2, spread=1e-4, scale=0.05),
 }
 
 
@@ -104,6 +105,11 @@ def layer_gates(modes: int) -> Gates:
     """One layer, Kerr∘D∘U₂∘S∘U₁, with 9·modes − 4 parameters."""
     u = interferometer(modes)
     return u + on_each("S", modes) + u + on_each("D", modes) + on_each("K", modes)
+
+
+def parameter_facts(gates: Gates) -> list[Kind]:
+    """The `Kind` of each parameter. A gate's phase is a rotation."""
+    return [KINDS.get(kind, KINDS["R"]) for kind in parameter_kinds(gates)]
 
 
 def parameter_kinds(gates: Gates) -> list[str]:

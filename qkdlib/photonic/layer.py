@@ -1,20 +1,20 @@
 """The Keras layer."""
 
-import math
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any, Self
 
 import numpy as np
-from scipy import special
 
 from .._support.checks import between, one_of, whole_number
 from ..amplitudes import first_state
 from ..backend import XLA_BY_DEFAULT, Tensor, keras, ops
+from ..defaults import LEAK_PENALTY
 from ..gate_circuit import GateCircuit
 from . import memory, simulator
 from .basis import Basis
-from .gates import KINDS, Gate, Gates, encoder_gates, layer_gates, parameter_kinds
+from .gates import Gate, Gates, encoder_gates, layer_gates, parameter_facts
+from .limits import largest_displacement
 from .program import compile_gates
 from .readouts import READOUTS
 from .trace import report
@@ -67,7 +67,7 @@ class PhotonicCircuit(GateCircuit):
         cutoff: int | None = None,
         readout: str = "patterns",
         patterns: int | None = None,
-        leak_penalty: float = 5.0,
+        leak_penalty: float = LEAK_PENALTY,
         initial: str = "identity",
         encoder: Sequence[Gate] | None = None,
         layer: Sequence[Gate] | None = None,
@@ -108,13 +108,16 @@ class PhotonicCircuit(GateCircuit):
     def input_limits(self) -> np.ndarray:
         """The size up to which each input keeps the state in the basis; infinite for an angle.
 
-        The modes share a mean of two photons, or fewer if a coherent state of two would lose more
-        than a thousandth of its probability. Displacements add, so re-uploads share the limit.
+        The displacements share a mean of two photons, or fewer if the paper's encoder could then lose over
+        0.5% of the probability, with its squeezers at their limits too. Displacements add, so re-uploads
+        share the limit. The trainable layers can add more light: that is what `leak_penalty` is for.
         """
-        photons = min(2.0, special.gammaincinv(self.space.levels, 1.1e-3))
-        displacement = math.sqrt(photons / self.modes) / self.uploads
-        kinds = parameter_kinds(self.encoder) * self.uploads
-        return displacement * np.array([KINDS[kind].limit if kind in KINDS else np.inf for kind in kinds])
+        displacement = largest_displacement(self.modes, self.space.levels - 1) / self.uploads
+        return displacement * np.tile([kind.limit for kind in parameter_facts(self.encoder)], self.uploads)
+
+    @property
+    def input_scales(self) -> np.ndarray:
+        return np.tile([kind.scale for kind in parameter_facts(self.encoder)], self.uploads)
 
     def trace(self, inputs: Tensor) -> np.ndarray:
         """The probability that is still in the basis, shape (...): 1 if nothing has leaked."""
@@ -157,10 +160,10 @@ class PhotonicCircuit(GateCircuit):
         return self.redesigned(name="circuit", seed=seed, **changes)
 
     def initial_weights(self, rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
-        kinds = parameter_kinds(self.layer)
-        weights = rng.normal(size=shape) * [KINDS[kind].spread if kind in KINDS else 0.1 for kind in kinds]
+        kinds = parameter_facts(self.layer)
+        weights = rng.normal(size=shape) * [kind.spread for kind in kinds]
         if self.initial == "uniform":
-            bounded = [kind in KINDS and KINDS[kind].limit < np.inf for kind in kinds]
+            bounded = [kind.limit < np.inf for kind in kinds]
             weights = np.where(bounded, weights, rng.uniform(-np.pi, np.pi, shape))
         return weights
 

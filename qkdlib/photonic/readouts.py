@@ -55,10 +55,10 @@ def _ladder(basis: Basis) -> tuple[np.ndarray, np.ndarray]:
 
 
 READOUTS = {
-    "patterns": Readout(80.0, lambda basis, patterns: patterns, _count, _projectors, counts_photons=True),
+    "patterns": Readout(500.0, lambda basis, patterns: patterns, _count, _projectors, counts_photons=True),
     "probabilities": Readout(
-        80.0, lambda basis, _: basis.dimension, _count, _projectors, counts_photons=True
+        500.0, lambda basis, _: basis.dimension, _count, _projectors, counts_photons=True
     ),
-    "x": Readout(30.0, lambda basis, _: basis.modes, _homodyne, _quadratures),
-    "xp": Readout(30.0, lambda basis, _: 2 * basis.modes, partial(_homodyne, with_p=True), _quadratures),
+    "x": Readout(50.0, lambda basis, _: basis.modes, _homodyne, _quadratures),
+    "xp": Readout(50.0, lambda basis, _: 2 * basis.modes, partial(_homodyne, with_p=True), _quadratures),
 }

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import sys
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from pathlib import Path
@@ -15,6 +16,7 @@ from .._support.folder import Folder
 from .._support.memory import assuming_room
 from .._support.progress import progress_bar
 from .._support.spreadsheet import write_csv
+from .formats import default_settings, defaults_of, unnamed_settings
 from .jobs import EXPOSED, Inputs, Job, Result, cautions, identity, source_of
 from .plan import Planned, read_plan
 from .runner import design, run_missing
@@ -39,6 +41,9 @@ def run_sweep(
     its reason in the column `error`, and is tried again next time. `warning` marks a collapsed
     trace, a student that does no better than the commonest class, and a teacher that may know the test set.
 
+    A folder that was filled under other library defaults is never added to or run again. Its runs are
+    listed, with a warning, if it has all that are asked for; otherwise it is refused.
+
     Args:
         plan: A TOML file, or the same as a dict: fixed `Settings` at the top, lists under "grid",
             and optionally "cases", a list of further settings, each run over the whole grid.
@@ -52,11 +57,15 @@ def run_sweep(
     """
     runs = read_plan(plan)
     with assuming_room(LARGEST_WORKER) if scheduler else nullcontext():
-        jobs = list(_checked_jobs(runs, keep))
+        jobs = list(_checked_jobs(runs, keep, present := default_settings()))
     errors: dict[Job, str] = {}
     with SweepFolder(out) as folder:
         folder.claim([RESULTS, HISTORIES])
         folder.read()
+        if former := [made for made in map(defaults_of, folder.records.values()) if made != present]:
+            runs = read_plan(plan, unnamed_settings(former[0]))
+            jobs = list(_checked_jobs(runs, keep, former[0]))
+            _only_read(folder, jobs)
         distinct = sorted(dict.fromkeys(jobs), key=design)
         with progress_bar(len(distinct), "run", progress, initial=sum(map(folder.has, distinct))) as bar:
             for job, error in run_missing(distinct, folder, scheduler):
@@ -104,6 +113,7 @@ class SweepFolder(Folder):
     def files(self, job: Job) -> list[str]:
         """Where a job's model and its predictions go. Its record is beside them."""
         name = hashlib.sha256(job.key.encode()).hexdigest()[:20]
+        name = self.homes[job.key].stem if job.key in self.homes else name
         return [f"runs/{name}.keras", f"runs/{name}.csv"]
 
     def has(self, job: Job) -> bool:
@@ -117,7 +127,7 @@ class SweepFolder(Folder):
                 draft.write_bytes(result.model)
             with self.writing(predictions) as draft:
                 write_csv(result.predictions, draft)
-        with replacing(self.homes.get(job.key) or (self.path / model).with_suffix(".json")) as draft:
+        with replacing((self.path / model).with_suffix(".json")) as draft:
             draft.write_text(json.dumps(result.record), "utf-8")
         self.records[job.key] = result.record
 
@@ -129,14 +139,25 @@ class SweepFolder(Folder):
                         yield name
 
 
-def _checked_jobs(runs: list[Planned], keep: bool) -> Iterator[Job]:
+def _only_read(folder: SweepFolder, jobs: list[Job]) -> None:
+    """A folder from under other defaults can be read, but new runs would not be comparable with its own."""
+    cause = f"The runs in {folder.path} were made under the default settings of another version of qkdlib"
+    if missing := sum(not folder.has(job) for job in jobs):
+        raise ValueError(
+            f"{cause}, and {missing} of these {len(jobs)} runs are not among them. Choose another folder, to "
+            "run them all under the present defaults."
+        )
+    warnings.warn(f"{cause}, and are listed as they are. For new runs, choose another folder.", stacklevel=3)
+
+
+def _checked_jobs(runs: list[Planned], keep: bool, library_defaults: Mapping[str, Any]) -> Iterator[Job]:
     """Refuse bad data, teachers and circuits before anything runs, looking at each of them once."""
     digests, classes, designs = {}, {}, set()
     for _, settings, given in runs:
         key = settings.data, settings.teacher, settings.class_weight, *settings.arguments("data").items()
         if key not in digests:
             inputs = Inputs(settings, given)
-            digests[key], classes[key] = inputs.digest, len(inputs.data.class_names)
+            digests[key], classes[key] = inputs.digest_under(library_defaults), len(inputs.data.class_names)
         settings = settings.suited_to(classes[key])
         job = Job(settings, digests[key], keeps_model=keep, given=given)
         if (design(job), settings.augment) not in designs:

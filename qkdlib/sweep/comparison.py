@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -13,10 +14,10 @@ from .._support.folder import Folder
 from .._support.scores import balanced_accuracy
 from .._support.spreadsheet import write_csv
 from ..data import BUILT_IN
-from ..settings import MADE_TEACHERS, Settings
+from ..settings import DECLARED, MADE_TEACHERS, Settings
+from .formats import FORMAT, default_settings, defaults_of
 from .jobs import (
     EXPOSED,
-    FORMAT,
     LEAKS,
     Inputs,
     Job,
@@ -36,7 +37,8 @@ ARMS = {
 }
 TEACHER, HISTORY, FIGURE, CONFUSION = "teacher.keras", "history.csv", "learning-curves.png", "confusion.csv"
 SETTINGS, SUMMARY = "settings.json", "summary.csv"  # the first and the last to be written
-FILES = [*ARMS.values(), TEACHER, HISTORY, FIGURE, CONFUSION, SETTINGS, SUMMARY]
+REPORTS = [HISTORY, FIGURE, CONFUSION, SETTINGS, SUMMARY]
+FILES = [*ARMS.values(), TEACHER, *REPORTS]
 REPLACEMENT = ".replacement"  # where a run grows until it can take the place of another
 
 
@@ -53,7 +55,7 @@ def compare(settings: Settings, out: Path, draw: Callable, overwrite: bool = Fal
     settings = settings.suited_to(len(inputs.data.class_names))
     settings.check(inputs.data, None if inputs.source == "own" else inputs.teacher)
     jobs = _jobs(settings, inputs.digest)
-    names = [ARMS[arm] for arm in jobs] + [TEACHER] * (inputs.source == "own") + FILES[-5:]
+    names = [ARMS[arm] for arm in jobs] + [TEACHER] * (inputs.source == "own") + REPORTS
     given = inputs.file.expanduser().resolve()
     with RunFolder(out) as folder:
         if inputs.source not in MADE_TEACHERS and given in [(folder.path / name).resolve() for name in names]:
@@ -65,6 +67,8 @@ def compare(settings: Settings, out: Path, draw: Callable, overwrite: bool = Fal
             return folder.finish(jobs, inputs, draw)
         if not overwrite:
             what = "a finished run" if folder.holds(SUMMARY) else "files from another run"
+            if folder.holds(SETTINGS) and defaults_of(folder.settings()) != default_settings():
+                what += ", made under the default settings of another version of qkdlib"
             raise ValueError(f"{out} holds {what}. Choose another --out, or add --overwrite.")
         with RunFolder(folder.path / REPLACEMENT) as new:
             if not new.is_of(jobs["with teacher"]):
@@ -85,14 +89,18 @@ def compare(settings: Settings, out: Path, draw: Callable, overwrite: bool = Fal
 class RunFolder(Folder):
     """The store of `qkdlib distill`: a model for each arm, and one table of their histories."""
 
+    def settings(self) -> dict[str, Any]:
+        with reading(self.path / SETTINGS, "a run's settings"):
+            return json.loads((self.path / SETTINGS).read_text("utf-8"))
+
     def is_of(self, job: Job) -> bool:
         """Whether the folder's run has these settings and inputs."""
         if not self.holds(SETTINGS):
             return False
+        record = self.settings()
         with reading(self.path / SETTINGS, "a run's settings"):
-            record = json.loads((self.path / SETTINGS).read_text("utf-8"))
-            digest, format = record.pop("digest"), record.pop("format", 1)
-            return identity(record, digest, format) == job.key
+            given = {name: value for name, value in record.items() if name in DECLARED}
+            return identity(given, record["digest"], record.get("format", 1)) == job.key
 
     def is_taken(self, job: Job) -> bool:
         """Whether going on here would replace a finished run, or what another has made."""
@@ -110,6 +118,7 @@ class RunFolder(Folder):
 
         with self.writing(SETTINGS) as draft:
             record = asdict(jobs["with teacher"].settings) | {"digest": inputs.digest, "format": FORMAT}
+            record["defaults"] = default_settings()
             draft.write_text(json.dumps(record, indent=2) + "\n", "utf-8")
         if inputs.source == "own":
             if not self.holds(TEACHER):

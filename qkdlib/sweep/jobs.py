@@ -23,12 +23,12 @@ from .._support.scores import balanced_accuracy, confusion
 from ..data import ASSETS, BUILT_IN, Dataset, load_data
 from ..data.columns import to_text
 from ..settings import DECLARED, MADE_TEACHERS, Settings, unused
+from .formats import FORMAT, default_settings
 
 if TYPE_CHECKING:
     from ..distill import Run
     from ..teachers import Teacher
 
-FORMAT = 2  # of a stored record
 LEAKS, TRIVIAL = "not physical", "no better than the commonest class"
 EXPOSED = "may have seen the test rows"
 
@@ -88,7 +88,10 @@ class Inputs:
     @cached_property
     def digest(self) -> str:
         """A hash of all that a run depends on besides its settings: data, teacher and library defaults."""
-        result = hash_of(self.data)
+        return self.digest_under(default_settings())
+
+    def digest_under(self, library_defaults: Mapping[str, Any]) -> str:
+        result = hash_of(self.data, library_defaults)
         if self.given is not None and self.teacher:
             result.update(self.teacher.logits.tobytes())
         elif self.source in MADE_TEACHERS:
@@ -137,24 +140,12 @@ def source_of(settings: Settings) -> str:
     return settings.teacher or (settings.data if settings.data in BUILT_IN else "own")
 
 
-def hash_of(data: Dataset) -> Any:
-    result = hashlib.sha256(json.dumps([default_settings(), data.class_names, data.x_train.shape]).encode())
+def hash_of(data: Dataset, salt: Any = None) -> Any:
+    result = hashlib.sha256(json.dumps([salt, data.class_names, data.x_train.shape]).encode())
     for part in "x_train", "y_train", "x_val", "y_val", "x_test", "y_test":
         result.update(np.ascontiguousarray(getattr(data, part)).data)
     result.update((to_text(data.columns) or "").encode())
     return result
-
-
-def default_settings() -> dict[str, Any]:
-    """The values that a run takes from the library when it names none."""
-    from ..models import GAINS
-    from ..photonic.layer import DEFAULT_PHOTONS
-
-    return {name: value for name, value in vars(defaults).items() if name.isupper()} | {
-        "batch_size": [defaults.batch_size(n) for n in (600, 2_000, 10_000, 60_000)],
-        "gains": GAINS,
-        "max_photons": list(DEFAULT_PHOTONS),
-    }
 
 
 def identity(settings: Mapping[str, Any], digest: str, format: int = FORMAT) -> str:
@@ -181,7 +172,7 @@ def train_teacher(data: Dataset, progress: bool = False, class_weight: str | Non
     return train(
         build_teacher(data),
         data,
-        learning_rate=2e-3,
+        learning_rate=defaults.TEACHER_RATE,
         class_weight=class_weight,
         evaluate_every=defaults.EPOCHS,
         progress=progress,
@@ -210,6 +201,7 @@ def perform(job: Job, progress: bool = False) -> Result:
         "format": FORMAT,
         "settings": asdict(settings),
         "digest": job.digest,
+        "defaults": default_settings(),
         "versions": {
             "qkdlib": __version__,
             "python": platform.python_version(),

@@ -24,11 +24,13 @@ class Planned(NamedTuple):
     given: Given
 
 
-def read_plan(source: str | Path | Mapping[str, Any]) -> list[Planned]:
+def read_plan(
+    source: str | Path | Mapping[str, Any], unnamed: Mapping[str, Any] | None = None
+) -> list[Planned]:
     """Every case, at every point of the grid, checked. Paths in a file are relative to that file.
 
     A setting must apply to one or more of the runs that it is given to. The others leave its column empty,
-    and are listed once, however many values it has.
+    and are listed once, however many values it has. `unnamed` takes the place of the defaults.
 
     >>> [run.columns for run in read_plan({"epochs": 2, "grid": {"seed": [0, 1]}})]
     [{'epochs': 2, 'seed': 0}, {'epochs': 2, 'seed': 1}]
@@ -74,6 +76,8 @@ def read_plan(source: str | Path | Mapping[str, Any]) -> list[Planned]:
         used |= {(key, k if key in case else None) for key in values if key not in dropped}
         idle |= {(key, k if key in case else None): reason for key, reason in dropped.items()}
         kept = {key: value for key, value in values.items() if key not in dropped}
+        idle_here = unused({**(unnamed or {}), **kept})
+        kept = {key: value for key, value in (unnamed or {}).items() if key not in idle_here} | kept
         settings = Settings(**kept | _located(values, folder, {"data", "teacher"} - set(names)))
         columns = {
             key: None if key in dropped else kept.get(key, getattr(settings, key)) for key in mentioned

@@ -46,7 +46,16 @@ def run_missing(
 
 def design(job: Job) -> tuple[str, str]:
     """Equal for runs on the same data that share a compiled step."""
-    free = ("alpha", "temperature", "epochs", "learning_rate", "augment", "evaluate_every", "seed")
+    free = (
+        "alpha",
+        "temperature",
+        "epochs",
+        "learning_rate",
+        "weight_decay",
+        "augment",
+        "evaluate_every",
+        "seed",
+    )
     return job.digest, repr([value for name, value in vars(job.settings).items() if name not in free])
 
 
