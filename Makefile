@@ -6,6 +6,7 @@ BIN = .venv/bin
 INSTALL = $(BIN)/uv pip install --python $(BIN)/python
 READY = .venv/installed
 TORCH = torch==2.13.0
+PEERS = tensorcircuit-ng==1.11.0
 
 # Without cached bytecode, each import of TensorFlow takes four times as long.
 unexport PYTHONDONTWRITEBYTECODE
@@ -40,13 +41,14 @@ lint: $(READY) ## Lint and check types
 notebooks: $(READY) ## Execute the notebooks (or NOTEBOOKS=...) again, in place
 	$(BIN)/python scripts/execute_notebooks.py $(NOTEBOOKS)
 
-teachers: $(READY) ## Train the shipped teachers again
-	$(BIN)/python scripts/train_teachers.py
+teachers: $(READY) ## Train the shipped teachers again, which makes the results that use them stale
+	$(BIN)/python scripts/results.py shipped-teachers
 
-results: $(READY) ## Run the stored experiments again
+results: $(READY) ## Run the stored experiments that are missing or stale
 	$(BIN)/python scripts/results.py
 
 bench: $(READY) ## Time the simulators beside their peers, and each interface
+	$(INSTALL) $(PEERS)
 	$(BIN)/python benchmarks/photonic.py
 	$(BIN)/python benchmarks/qubit.py
 	$(BIN)/python benchmarks/interfaces.py

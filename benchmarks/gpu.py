@@ -12,7 +12,6 @@ import pandas as pd
 
 import qkdlib as qkd
 from qkdlib.backend import keras
-from qkdlib.results import save_results
 
 STEPS = 16  # in one compiled call
 CASES = [  # a circuit, and a batch size
@@ -59,4 +58,4 @@ for name, design, batch in CASES:
         row[f"{what}_differ_by"] = np.abs(np.asarray(on_cpu) - np.asarray(on_gpu)).max()
     rows.append(row | {"gpu": gpu.device_kind, "jax": jax.__version__})
     print(rows[-1], flush=True)
-save_results("benchmark-gpu", pd.DataFrame(rows))
+print(pd.DataFrame(rows).to_string(index=False))

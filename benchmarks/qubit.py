@@ -1,12 +1,12 @@
-"""Time the qubit student's whole training step, in qkdlib and in PennyLane: `python benchmarks/qubit.py`.
+"""Time the qubit student's whole training step beside its peers': `python benchmarks/qubit.py`.
 
 Every contender has the same front end, circuit, head, loss, clipping and Adam, shuffles batches of 64
-in float32, and runs many steps per call (but for lightning.qubit, where one step takes long enough).
-PennyLane must give qkdlib's logits from qkdlib's weights.
-The ceiling is the same student with no circuit at all.
+in float32, and runs many steps per call. A peer must give qkdlib's logits from qkdlib's weights.
+The ceiling is the same student with no circuit at all. Sizes of your own, as qubits,layers, are not stored.
 """
 
 import os
+import sys
 import tempfile
 import warnings
 from pathlib import Path
@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 from race import race, through_train
 
-BATCH, STEPS = 64, 128
-SHAPES = {(4, 4): ["default.qubit", "lightning.qubit"], (8, 2): ["default.qubit"]}  # by qubits and layers
+BATCH = 64
+SHAPES = [(4, 4), (8, 2), (10, 6), (12, 2)]  # qubits and layers
 
 
 def ours(file, qubits, layers, variant):
@@ -23,39 +23,65 @@ def ours(file, qubits, layers, variant):
     from qkdlib import defaults
     from qkdlib.inference import predict
 
-    data = qkd.load_data("mnist", n_train=STEPS * BATCH)
+    data = qkd.load_data("mnist", n_train=128 * BATCH)
     x, y = data.x_train, data.y_train
     teacher = 8 * np.eye(10, dtype="float32")[y]  # the values do not affect the time
     yield
     student = qkd.build_student(data, qkd.QubitCircuit(qubits, layers, initial="uniform"), variant=variant)
-    if variant == "default":  # leave the weights and logits for PennyLane, which starts later
+    if variant == "default":  # leave the weights and logits for the peers, which start later
         case = {"x": x, "y": y, "teacher": teacher, "logits": predict(student, x[:BATCH]).logits}
-        settings = [student.layers[2].gain, defaults.ALPHA, defaults.TEMPERATURE, 1e-4]
+        scale = student.layers[1].input_scales[0]
+        settings = [scale, student.layers[2].gain, defaults.ALPHA, defaults.TEMPERATURE, 1e-4]
         np.savez(file, *student.get_weights(), **case, settings=settings)
     yield from through_train(student, data, teacher, BATCH)
 
 
-def pennylane(file, qubits, layers, device):
-    import jax
+def pennylane(qubits, layers):
+    """From a batch of angles, and the weights, to each qubit's ⟨X⟩, on default.qubit."""
     import jax.numpy as jnp
-    import optax
-    import pennylane as qml
 
     os.environ["KERAS_BACKEND"] = "jax"  # so that TensorFlow does not count in this process's memory
     from qkdlib import QubitCircuit
 
     # PennyLane asks for complex128 here and there, and JAX warns that it stays in single precision.
     warnings.filterwarnings("ignore", "Explicitly requested dtype")
-    case = np.load(file)
+    qnode = QubitCircuit(qubits, layers).to_pennylane()
+    return lambda angles, kernel: jnp.stack(qnode(angles, kernel), -1)
+
+
+def tensorcircuit(qubits, layers):
+    """The same, contracted as a network for one sample and vmapped."""
+    import jax
+    import tensorcircuit as tc
+
+    from qkdlib.qubit.gates import KINDS, encoder_gates, layer_gates
+
+    tc.set_backend("jax")
+    signs = 1 - 2 * np.indices((2,) * qubits, "float32").reshape(qubits, -1)
+
+    def expect_x(angles, kernel):
+        circuit, values = tc.Circuit(qubits), iter([*angles, *kernel.ravel()])
+        for gate in encoder_gates(qubits) + layer_gates(qubits) * layers:
+            angle = {"theta": next(values)} if gate.n_parameters else {}
+            getattr(circuit, KINDS[gate.kind].qiskit)(*gate.qubits, **angle)
+        for qubit in range(qubits):
+            circuit.h(qubit)
+        state = circuit.state()
+        return signs @ (state.real**2 + state.imag**2)
+
+    return jax.vmap(expect_x, (0, None))
+
+
+def peer(file, qubits, layers, simulator):
+    import jax
+    import jax.numpy as jnp
+    import optax
+
+    case, circuit = np.load(file), simulator(qubits, layers)
     yield
-    gain, alpha, tau, rate = case["settings"].tolist()
+    input_scale, gain, alpha, tau, rate = case["settings"].tolist()
     weights = [jnp.asarray(case[name]) for name in case.files if name.startswith("arr_")]
-    circuit = QubitCircuit(qubits, layers).to_pennylane(device)
-    steps = STEPS
-    if device == "lightning.qubit":  # it takes one sample at a time, so one step is long enough to time
-        single = qml.device(device, wires=qubits, c_dtype=np.complex64)
-        qnode = qml.QNode(circuit.func, single, diff_method="adjoint", device_vjp=True)
-        circuit, steps = jax.vmap(qnode, (0, None)), 1
+    steps = int(np.clip(2**15 // (2**qubits * layers), 2, 128))  # so that a call is shorter than a turn
 
     def student(weights, x):
         *hidden, scale, shift, last, last_bias, kernel, head, head_bias = weights
@@ -63,7 +89,7 @@ def pennylane(file, qubits, layers, device):
         for matrix, bias in zip(hidden[::2], hidden[1::2]):
             x = jax.nn.elu(x @ matrix + bias)
         x = scale * jax.nn.standardize(x, epsilon=1e-3) + shift
-        return gain * jnp.stack(circuit(x @ last + last_bias, kernel), -1) @ head + head_bias
+        return gain * circuit(input_scale * (x @ last + last_bias), kernel) @ head + head_bias
 
     def loss(weights, x, y, teacher):
         logits = student(weights, x)
@@ -90,13 +116,13 @@ def pennylane(file, qubits, layers, device):
         yield steps * BATCH, None
 
 
-def main():
-    rows = []
+def main(arguments):
+    rows, peers = [], {"PennyLane": pennylane, "TensorCircuit-NG": tensorcircuit}
     with tempfile.TemporaryDirectory() as folder:
-        for (qubits, layers), devices in SHAPES.items():
+        for qubits, layers in [map(int, size.split(",")) for size in arguments] or SHAPES:
             case = Path(folder, "case.npz"), qubits, layers
             contenders = {"qkdlib": (ours, *case, "default"), "ceiling": (ours, *case, "classical")}
-            contenders |= {f"PennyLane {device}, JAX jit": (pennylane, *case, device) for device in devices}
+            contenders |= {name: (peer, *case, simulator) for name, simulator in peers.items()}
             rows += [{"qubits": qubits, "layers": layers, **row} for row in race(contenders)]
 
     import pandas as pd
@@ -105,8 +131,10 @@ def main():
 
     table = pd.DataFrame(rows).drop(columns="example")
     print(table.to_string(index=False))
-    save_results("benchmark-qubit", table)
+    if not arguments:
+        kinds = [{"student": "qubit", "teacher": "none", "control": flag} for flag in (False, True)]
+        save_results("benchmark-qubit", table, kinds)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

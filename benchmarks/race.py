@@ -12,7 +12,7 @@ import statistics
 import sys
 import time
 
-SECONDS, ROUNDS = 1.0, 7  # the median round counts
+SECONDS, ROUNDS = 1.0, 5  # the median round counts
 LIMIT = 900  # seconds for a first step, after which a contender counts as not fitting
 
 
@@ -59,6 +59,7 @@ def race(contenders):
         pipe.send(None)
         process.join()
         row["samples_per_second"] = round(statistics.median(rates))
+        row["slowest"], row["fastest"] = round(min(rates)), round(max(rates))
     return [row for _, _, row, _ in running]
 
 

@@ -175,12 +175,11 @@ def test_a_run_folder_of_format_1_opens(run, performed, state):
     shutil.copytree(Path(__file__).parent / "fixtures/runs", ".", dirs_exist_ok=True)
     command = f"distill --data blobs.npz --modes 1 --layers 1 --epochs 2 --teacher logits.npy --out {state}"
     before = contents(state)
-    if state == "finished":
-        assert "finished run" in run(command)[2] and contents(state) == before
-        assert qkd.load_student("finished/student.keras").output_shape == (None, 3)
-    assert run(f"{command} --overwrite")[0] == 0 and len(performed) == (3 if state == "finished" else 2)
-    old = pd.read_csv(Path(__file__).parent / "fixtures/runs/finished/history.csv")
-    pd.testing.assert_frame_equal(pd.read_csv(f"{state}/history.csv")[old.columns], old, atol=0.05)
+    message = run(command)[2]  # its other arms would not be comparable with those that it has
+    assert "another version" in message and ("finished run" in message) == (state == "finished")
+    assert contents(state) == before and not performed
+    assert qkd.load_student(f"{state}/student-without-teacher.keras").output_shape == (None, 3)
+    assert run(f"{command} --overwrite")[0] == 0 and len(performed) == 3
 
 
 @pytest.mark.slow

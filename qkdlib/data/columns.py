@@ -2,7 +2,7 @@
 
 import json
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,11 +60,11 @@ def named(frame: pd.DataFrame, name: str) -> pd.DataFrame:
 
 def describe(frames: Sequence[pd.DataFrame], training: np.ndarray) -> tuple[tuple[Column, ...], str]:
     """Each column's encoding, from the first frame where `training`, and the dtype that they need."""
-    columns, dtype = [], "float32"
+    used = np.append(training, np.zeros(sum(map(len, frames[1:])), bool))
+    columns, dtype, weights = [], "float32", np.float64(used)
     for name in frames[0]:
         kind, values = _read(pd.concat([frame[name] for frame in frames]) if frames[1:] else frames[0][name])
-        used = np.append(training, np.zeros(len(values) - len(training), bool))
-        present = used & pd.notna(values)
+        present = used & ~(gaps := pd.isna(values))
         if not present.any():
             raise ValueError(f"The column {name!r} has only gaps (NaN) in the training rows. Leave it out.")
         if kind == "text":
@@ -84,8 +84,9 @@ def describe(frames: Sequence[pd.DataFrame], training: np.ndarray) -> tuple[tupl
             untrained = values.categories[codes[codes >= 0]].difference(known)
             columns.append(Column(name, kind, 0.0, False, list(known), list(untrained), written))
         else:
-            mean = np.where(present, values, 0).sum() / present.sum()
-            columns.append(Column(name, kind, float(mean), bool((present != used).any())))
+            count = np.count_nonzero(present)
+            mean = np.einsum("i,i", np.where(gaps, 0, values) if gaps.any() else values, weights) / count
+            columns.append(Column(name, kind, float(mean), bool(count < np.count_nonzero(used))))
             high, low = np.nanmax(values), np.nanmin(values)
             if max(high, -low) > min(2**24, high - low):  # else its spread dwarfs any rounding
                 dtype = max(dtype, table_dtype([values[~np.isnan(values), None]]))
@@ -104,7 +105,9 @@ def encode(columns: Sequence[Column], frame: pd.DataFrame, dtype: str, name: str
     for column in columns:
         values = _read(frame[column.name], column.kind)[1]
         if column.kind != "text":
-            next(places)[:] = np.where(gaps := np.isnan(values), column.fill, values)
+            place = next(places)
+            place[:] = values
+            place[gaps := np.isnan(place)] = column.fill
             if column.marks_gaps:
                 next(places)[:] = gaps
             continue
@@ -144,10 +147,7 @@ def _read(series: pd.Series, kind: str | None = None) -> tuple[str, Any]:
         codes, distinct = pd.factorize(series)  # each different value is read once
     except TypeError as error:
         raise ValueError(f"The column {series.name!r} holds lists. Give each value a column.") from error
-    whole = (int(v) if isinstance(v, float) and v.is_integer() else v for v in distinct)  # 1.0 is 1
-    words = pd.Series(list(map(plain, whole)), dtype=object)
-    words = words.mask(words.str.lower().isin(GAPS))
-    numbers = pd.to_numeric(words.str.lower().replace(TRUTHS), errors="coerce").to_numpy("float64")
+    words, numbers = _words_and_numbers(distinct)
     kind = kind or _kind(words, numbers)
     if kind == "text":
         places, categories = pd.factorize(words, sort=True)
@@ -162,6 +162,18 @@ def _read(series: pd.Series, kind: str | None = None) -> tuple[str, Any]:
             "as 1234.5 and dates as 2024-12-31, and leave a gap empty; or make the column categorical."
         )
     return kind, _finite(series, np.append(numbers, np.nan)[codes])
+
+
+def kind_of(distinct: Iterable[Any]) -> str:
+    """The kind of a column that has these different values."""
+    return _kind(*_words_and_numbers(distinct))
+
+
+def _words_and_numbers(distinct: Iterable[Any]) -> tuple[pd.Series, np.ndarray]:
+    whole = (int(v) if isinstance(v, float) and v.is_integer() else v for v in distinct)  # 1.0 is 1
+    words = pd.Series(list(map(plain, whole)), dtype=object)
+    words = words.mask(words.str.lower().isin(GAPS))
+    return words, pd.to_numeric(words.str.lower().replace(TRUTHS), errors="coerce").to_numpy("float64")
 
 
 def _kind(words: pd.Series, numbers: np.ndarray) -> str:

@@ -1,6 +1,7 @@
 """Keep the parts of a data set apart: split them off, or check those that were given."""
 
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -27,8 +28,13 @@ def split(labels: pd.Categorical, shares: dict[str, float], rng: np.random.Gener
 
 
 def take(x: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Some samples. A table that is stored column by column is four times as quick to gather that way."""
-    return x.T.take(rows, axis=1).T if x.ndim == 2 and x.flags.f_contiguous else x[rows]
+    """Some samples. A table that is stored column by column is far quicker to gather that way."""
+    if not (x.ndim == 2 and x.flags.f_contiguous):
+        return x[rows]
+    taken = np.empty((len(rows), x.shape[1]), x.dtype, "F")
+    with ThreadPoolExecutor() as pool:  # any mode but "clip" makes a copy first
+        list(pool.map(lambda column, out: column.take(rows, out=out, mode="clip"), x.T, taken.T))
+    return taken
 
 
 def check_unseen(x_train: np.ndarray, x: np.ndarray, name: str = "test") -> None:

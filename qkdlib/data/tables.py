@@ -14,7 +14,7 @@ import pandas as pd
 from .._support.checks import one_of
 from .._support.files import reading
 from .arrays import MAX_VALUES
-from .columns import GAPS, named, plain
+from .columns import GAPS, kind_of, named, plain
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm")
 NO_ANSWER = ("", "?", "NA", "N/A", "#N/A", "NULL", "null")  # as a label; "-" and "None" can be classes
@@ -47,6 +47,7 @@ def read_table(path: Path, wanted: Sequence[str], as_text: Sequence[str] = ()) -
                 [*GAPS, *map(str.upper, GAPS), "NaN"] if commas else ["", "NA", "N/A", "NaN", "nan", "NULL"]
             )
             text = [k for k, name in enumerate(names) if name in as_text]
+            worded = [k for k in _worded(rows[1:]) if k < len(names) and k not in text]
             file.seek(0)
             table = pd.read_csv(
                 file if isinstance(file, io.StringIO) else path,  # with a path, pandas uses every core
@@ -56,13 +57,16 @@ def read_table(path: Path, wanted: Sequence[str], as_text: Sequence[str] = ()) -
                 header=None,
                 names=range(len(names)),
                 index_col=False,
-                dtype=dict.fromkeys(text, "category"),
+                dtype=dict.fromkeys(text + worded, "category"),  # far quicker than a string a cell
                 na_values={k: [""] if k in text else gaps for k in range(len(names))},
                 keep_default_na=False,
                 skip_blank_lines=False,
                 skipinitialspace=any(f'{separator} "' in line for line in lines),
             )
             table.index += start + 2
+            for k in worded:
+                if kind_of(table[k].cat.categories) != "text":
+                    table[k] = table[k].astype(object)
             if table.iloc[:, -1].isna().any():  # pandas does not tell a gap from a missing cell
                 file.seek(0)
                 table = table.drop(list(_empty_rows(file, separator, start + 1, names)), errors="ignore")
@@ -134,6 +138,12 @@ def _header(lines: list[str], wanted: Sequence[str]) -> tuple[int, str, list[lis
             f"no row names the column {wanted[0]!r}; check that name. The file starts with {first}"
         )
     return max(found, key=lambda candidate: candidate[0])[1:]
+
+
+def _worded(rows: list[list[str]]) -> list[int]:
+    """The columns that start with words, and without a digit."""
+    columns = ("".join(cells) for cells in itertools.zip_longest(*rows, fillvalue=""))
+    return [k for k, cells in enumerate(columns) if cells.strip() and not re.search(r"\d", cells)]
 
 
 def _empty_rows(file: IO[str], separator: str, header: int, names: list[str]) -> Iterator[int]:

@@ -173,3 +173,12 @@ def test_a_teacher_gets_text_as_the_table_wrote_it(cells):
 def test_a_row_of_gaps_is_a_row(tmp_path):
     (tmp_path / "new.csv").write_text("a,b\n1,2\nNA,NA\n\n,\n3,4\n")
     assert read_table(tmp_path / "new.csv", ["a", "b"]).index.tolist() == [2, 3, 6]
+
+
+def test_a_column_that_only_starts_with_words_is_judged_by_all_its_rows(tmp_path):
+    cells = ["?"] * 250 + list(map(str, range(50)))
+    table = pd.DataFrame({"late": cells, "flag": [True, False] * 150, "kind": ["a", "b", "b"] * 100})
+    table.to_csv(tmp_path / "table.csv", index=False)
+    data = load_data(tmp_path / "table.csv", label="kind")
+    assert data.feature_names == ("late", "late is missing", "flag")
+    np.testing.assert_array_equal(data.x_train, Dataset.from_arrays(table.iloc[:, :2], table.kind).x_train)

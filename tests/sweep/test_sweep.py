@@ -14,7 +14,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import qkdlib as qkd
-from qkdlib import run_sweep
+from qkdlib import defaults, run_sweep
 from qkdlib.photonic.noise import Noise
 from qkdlib.sweep import SweepFolder, jobs, runner
 from qkdlib.sweep.plan import read_plan
@@ -241,11 +241,31 @@ def test_a_small_worker_runs_many_designs_and_judges_its_own_memory(plan, tmp_pa
 
 def test_a_released_sweep_folder_still_opens_wherever_it_is_moved(tmp_path, performed):
     shutil.copytree(FIXTURE, tmp_path / "moved")
-    run_sweep(tmp_path / "moved" / "plan.toml", tmp_path / "moved")
+    with pytest.warns(UserWarning, match="default settings of another version"):
+        run_sweep(tmp_path / "moved" / "plan.toml", tmp_path / "moved")
     assert not performed
     for name in "results.csv", "histories.csv":
         released = pd.read_csv(FIXTURE / name)
         pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "moved" / name)[released.columns], released)
+
+
+def test_a_released_sweep_folder_is_never_filled_under_new_defaults(tmp_path, performed):
+    folder = shutil.copytree(FIXTURE, tmp_path / "old")
+    (folder / "plan.toml").write_text(PLAN.replace("[0, 1]", "[0, 1, 2]"))
+    before = {path: path.read_bytes() for path in folder.rglob("*.*")}
+    with pytest.raises(ValueError, match="another version of qkdlib, and 2 of these 6 runs"):
+        run_sweep(folder / "plan.toml", folder)
+    assert not performed and {path: path.read_bytes() for path in folder.rglob("*.*")} == before
+
+
+def test_a_sweep_folder_of_format_3_opens_under_any_later_defaults(tmp_path, performed, monkeypatch):
+    folder = shutil.copytree(FIXTURE.parent / "format-3" / "sweep", tmp_path / "moved")
+    shutil.copy(FIXTURE / "blobs.npz", folder)
+    stored = pd.read_csv(folder / "results.csv")
+    monkeypatch.setattr(defaults, "WARM_UP", 0.5)
+    with pytest.warns(UserWarning, match="another version"):
+        table = run_sweep(folder / "plan.toml", folder)
+    assert not performed and table.loss.tolist() == pytest.approx(stored.loss.tolist())
 
 
 @pytest.mark.slow

@@ -30,4 +30,4 @@ for n_train, seeds in (600, 20), (10_000, 5):
         )
         rows.append((n_train, width, arm, seed, run.test_accuracy))
 table = pd.DataFrame(rows, columns=["n_train", "width", "arm", "seed", "test_accuracy"])
-save_results("bottleneck", table, [{"student": "classical"}], ["experiments/bottleneck.py"])
+save_results("narrow-control", table, [{"student": "classical"}], ["experiments/narrow-control.py"])
