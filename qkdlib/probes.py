@@ -1,5 +1,6 @@
 """What a stored result's stamp records of one kind of student. `results.save_results` describes a kind."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from . import defaults
 from .backend import keras, ops
 from .data import BUILT_IN, Dataset
-from .distill import train
+from .distill import TruncationWarning, train
 from .models import build_teacher
 from .settings import DECLARED, Settings
 from .sweep.jobs import source_of
@@ -59,9 +60,9 @@ def steps(kind: Kind) -> list[float]:
         weight.assign(0.2 * np.sin(np.arange(np.prod(weight.shape)) ** 2.0).reshape(weight.shape))
     before = _joined(model)
     options = replace(settings, epochs=3, learning_rate=1e-4, batch_size=8).arguments("train")
-    run = train(
-        model, data, teacher=None if settings.teacher == "none" else teacher, progress=False, **options
-    )
+    options |= {"teacher": None if settings.teacher == "none" else teacher, "progress": False}
+    with warnings.catch_warnings(action="ignore", category=TruncationWarning):  # a leak is a fact to record
+        run = train(model, data, **options)
     moved = np.mean((_joined(model) - before) ** 2) ** 0.5 / 1e-4
     values = [
         *np.log1p(sizes),

@@ -10,7 +10,7 @@ from qkdlib._compiled import steps
 from qkdlib.qubit import simulator
 from qkdlib.qubit.layer import QubitCircuit
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::qkdlib.distill.TruncationWarning")]
+pytestmark = pytest.mark.slow
 EXPERIMENTS = sorted(path.stem for path in results.FOLDER.parent.glob("experiments/[!_]*.*"))
 KINDS = {
     "few": {"student": "classical"},
