@@ -191,8 +191,12 @@ def tables():
             frame.assign(kind=rng.choice(["a", "b"], n)).to_csv(
                 path := Path(folder, "table.csv"), index=False
             )
-            turns = [(seconds(pd.read_csv, path), seconds(qkd.load_data, path, label="kind")) for _ in range(3)]
-            yield from zip(["read a CSV with pandas", "load that CSV"], [n, n], np.median(turns, axis=0), "ss")
+            turns = [
+                (seconds(pd.read_csv, path), seconds(qkd.load_data, path, label="kind")) for _ in range(3)
+            ]
+            yield from zip(
+                ["read a CSV with pandas", "load that CSV"], [n, n], np.median(turns, axis=0), "ss"
+            )
             student = qkd.build_student(qkd.load_data(path, label="kind"), variant="classical")
         yield "predict from its DataFrame, no circuit", n, seconds(qkd.predict, student, frame), "s"
 
@@ -233,7 +237,9 @@ def main(names):
 
         from qkdlib.results import save_results
 
-        save_results("benchmark-interfaces", pd.DataFrame(rows, columns=["task", "size", "value", "unit"]), [{}])
+        save_results(
+            "benchmark-interfaces", pd.DataFrame(rows, columns=["task", "size", "value", "unit"]), [{}]
+        )
 
 
 if __name__ == "__main__":

@@ -93,7 +93,11 @@ def main(arguments):
     )
     print(table.to_string(index=False))
     if not arguments:
-        save_results("benchmark", table, [{"student": student, "teacher": "none"} for student in ("photonic", "classical")])
+        save_results(
+            "benchmark",
+            table,
+            [{"student": student, "teacher": "none"} for student in ("photonic", "classical")],
+        )
 
 
 if __name__ == "__main__":

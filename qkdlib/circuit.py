@@ -92,12 +92,12 @@ class Circuit(keras.layers.Layer):
 
     @property
     def input_scales(self) -> np.ndarray:
-        """What `build_student` multiplies each input by, before it bounds it: a tenth, unless overridden.
+        """What `build_student` multiplies each input by, before it bounds it: 0.3, unless overridden.
 
         A step of Adam changes every weight by about the same amount. The outputs repeat themselves in an
         angle, so a front end that moves one in large steps settles in whichever valley it lands in.
         """
-        return np.full(self.n_inputs, 0.1)
+        return np.full(self.n_inputs, 0.3)
 
     @unconverted
     def amplitudes(self, inputs: Tensor) -> Tensor:

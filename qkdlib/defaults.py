@@ -45,8 +45,8 @@ def circuit_for(classes: int) -> dict[str, float]:
     """What the default photonic student changes to suit the number of classes.
 
     Two modes have few patterns of few photons, so past ten classes they leak and fall behind. Four modes
-    have 70 patterns of up to four photons. Each is less likely, so it needs more gain, and then the head
-    must start small: large random logits cost the first epochs, and now and then the whole run.
+    have 70 patterns of up to four photons, and five have 126. Each is less likely, so it needs more gain, and
+    then the head must start small: large random logits cost the first epochs, and now and then the whole run.
     """
-    wide = {"modes": 4, "patterns": 70, "leak_penalty": 20, "gain": 2000, "head_scale": 0.1}
-    return wide if classes > 10 else {}
+    size = {"modes": 4, "patterns": 70} if classes <= 50 else {"modes": 5, "patterns": 126}
+    return size | {"leak_penalty": 20, "gain": 2000, "head_scale": 0.1} if classes > 10 else {}

@@ -83,8 +83,8 @@ class Settings:
     control: bool = _setting(
         False, _flag, "In a sweep: train this student's classical control in its place.", "", QUANTUM)
     modes: int | None = _setting(
-        None, whole_number, "Modes of light: 2. Past ten classes it is 4, with patterns, gain, "
-        "head_scale and leak_penalty to suit.", "circuit", (*LIGHT, "classical"))
+        None, whole_number, "Modes of light: 2. Past ten classes it is 4, and past fifty 5, with patterns, "
+        "gain, head_scale and leak_penalty to suit.", "circuit", (*LIGHT, "classical"))
     qubits: int = _setting(
         4, whole_number, "The number of qubits.", "circuit", ["qubit"])
     layers: int = _setting(

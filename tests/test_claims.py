@@ -22,7 +22,10 @@ from qkdlib.statistics import Estimate
 )
 def test_the_four_outcomes(low, high, of_an_effect, of_none):
     effect = Estimate((low + high) / 2, low, high)
-    assert (CLAIMS["third mode"].outcome(effect), CLAIMS["more modes"].outcome(effect)) == (of_an_effect, of_none)
+    assert (CLAIMS["third mode"].outcome(effect), CLAIMS["more modes"].outcome(effect)) == (
+        of_an_effect,
+        of_none,
+    )
 
 
 def test_one_harmed_shape_contradicts_every_shape(monkeypatch):

@@ -227,7 +227,7 @@ def test_a_callback_may_change_what_is_trained():
 
 def test_the_usual_loss_as_a_hook_takes_unlabelled_samples():
     def loss(*arrays):
-        return qkd.distillation_loss(*arrays, alpha=0.3, temperature=4.0, per_sample=True)
+        return qkd.distillation_loss(*arrays, alpha=0.3, temperature=16.0, per_sample=True)
 
     options = {"teacher": teacher, "unlabelled": X, "augment": "mixup"}
     np.testing.assert_allclose(trained(loss=loss, **options), trained(**options), atol=1e-4)

@@ -54,7 +54,7 @@ def stack(*parts, shape=(4,)):
 
 def laser(**kwargs):
     """One mode of at most two photons, displaced by its input."""
-    return qkd.PhotonicCircuit(1, 0, max_photons=2, encoder=[Gate("D", 0)], **kwargs)
+    return qkd.PhotonicCircuit(1, 0, max_photons=2, encoder=[Gate("D", 0)], **{"leak_penalty": 5} | kwargs)
 
 
 @pytest.mark.slow

@@ -33,7 +33,8 @@ def test_the_control_starts_with_the_students_front_end(data):
     )
     assert names(control) == ["Sequential", "ELU", "Head"]
     for ours, theirs in zip(student.layers[0].get_weights(), control.layers[0].get_weights(), strict=True):
-        assert (ours == theirs).all()
+        share = 0.3 if ours.shape == (32, 14) else 1  # the student scales that layer's outputs instead
+        np.testing.assert_allclose(share * ours, theirs, atol=1e-7)
 
 
 def test_students_never_share_a_circuit(data):

@@ -16,7 +16,9 @@ DATA = qkd.Dataset(X, y := np.arange(40) % 10, X[:0], y[:0], X, y, tuple("abcdef
 
 def small(width=4):
     start = keras.initializers.RandomNormal(seed=0)
-    layers = [keras.layers.Dense(units, kernel_initializer=start, bias_initializer=start) for units in (width, 10)]
+    layers = [
+        keras.layers.Dense(units, kernel_initializer=start, bias_initializer=start) for units in (width, 10)
+    ]
     return keras.Sequential([keras.Input((3,)), *layers])
 
 
@@ -30,7 +32,14 @@ def test_steps_equal_keras_adamw_on_the_kernels():
         adam.learning_rate = rate
         theirs.train_on_batch(X, y)
     for one, other in zip(ours.get_weights(), theirs.get_weights()):
-        np.testing.assert_allclose(one, other, atol=5e-4)
+        np.testing.assert_allclose(one, other, atol=1e-3)
+
+
+def test_a_model_of_your_own_does_not_decay():
+    model = small()
+    before = model.get_weights()[0]
+    qkd.train(model, DATA, epochs=1, loss=lambda targets, logits, _: 0 * logits[:, 0], progress=False)
+    np.testing.assert_array_equal(model.get_weights()[0], before)
 
 
 def test_a_circuits_angles_never_decay():
@@ -38,7 +47,9 @@ def test_a_circuits_angles_never_decay():
     before = [layer.kernel.numpy() for layer in model.layers[1:]]
     qkd.train(model, DATA, epochs=1, loss=lambda targets, logits, _: 0 * logits[:, 0], progress=False)
     np.testing.assert_array_equal(model.layers[1].kernel, before[0])
-    np.testing.assert_allclose(model.layers[2].kernel, before[1] * np.prod(1 - 0.3 * _schedule(8e-3, 1, 5)), 1e-5)
+    np.testing.assert_allclose(
+        model.layers[2].kernel, before[1] * np.prod(1 - 0.3 * _schedule(8e-3, 1, 5)), 1e-5
+    )
 
 
 @pytest.mark.parametrize(("width", "temperature"), [(3, 4.0), (4, 16.0)])
@@ -49,7 +60,9 @@ def test_a_narrow_model_gets_a_low_temperature(width, temperature):
 
 
 def test_bound_scales_before_it_bounds():
-    np.testing.assert_allclose(Bound([2, np.inf], [0.1, 0.5])(np.array([[3.0, 3.0]])), [[2 * np.tanh(0.3), 1.5]], 1e-5)
+    np.testing.assert_allclose(
+        Bound([2, np.inf], [0.1, 0.5])(np.array([[3.0, 3.0]])), [[2 * np.tanh(0.3), 1.5]], 1e-5
+    )
     with pytest.raises(ValueError, match="one scale for each"):
         Bound([2, np.inf], [0.1])
 

@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from qkdlib import defaults, results
 from qkdlib.statistics import effects, pace
 
 

@@ -18,6 +18,7 @@ rows = []
 for n_train, seeds in (600, 20), (10_000, 5):
     data = qkd.load_data("mnist", n_train=n_train)
     teacher = prepare_teacher("mnist", data)
+    options = {"teacher": teacher, "weight_decay": 0.3, "evaluate_every": 20, "progress": False}
     for width, arm, seed in product([2, 3, 10], ARMS, range(seeds)):
         front_end, core, _ = qkd.build_student(data, variant="classical", seed=seed).layers
         narrow, head = (
@@ -25,9 +26,7 @@ for n_train, seeds in (600, 20), (10_000, 5):
             for k, units in enumerate([width, 10])
         )
         model = keras.Sequential([keras.Input((28, 28, 1)), front_end, core, narrow, head])
-        run = qkd.train(
-            model, data, teacher=teacher, seed=seed, evaluate_every=20, progress=False, **ARMS[arm]
-        )
+        run = qkd.train(model, data, seed=seed, **options, **ARMS[arm])
         rows.append((n_train, width, arm, seed, run.test_accuracy))
 table = pd.DataFrame(rows, columns=["n_train", "width", "arm", "seed", "test_accuracy"])
 save_results("narrow-control", table, [{"student": "classical"}], ["experiments/narrow-control.py"])

@@ -38,6 +38,6 @@ for name, (x, y) in SETS.items():
             {"data": name, "seed": seed, "arm": arm, "test_accuracy": run.test_accuracy, "trace": run.trace}
             for arm, run in runs.items()
         ]
-kinds = [{"student": student, "classes": k} for student in ("photonic", "classical") for k in (10, 26)]
+kinds = [{"student": student, "classes": k} for student in ("photonic", "classical") for k in (10, 26, 100)]
 kinds = [kind | {"data": "tables"} for kind in [*kinds, {"student": "teacher"}]]
 save_results("own-data", pd.DataFrame(rows), kinds, ["experiments/own-data.py"])

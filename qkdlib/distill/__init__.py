@@ -24,6 +24,7 @@ from ..backend import NAME, keras, tf
 from ..circuit import TruncationWarning
 from ..data import Dataset
 from ..inference import input_dtype
+from ..models.saving import head_of
 from ..photonic.trace import leak_message
 from ..teachers import Teacher, prepare_teacher
 from .callbacks import check_monitors, logs_of, running
@@ -155,7 +156,8 @@ def train(
         batch_size: 64 unless given, or down to 8 for a small data set.
         learning_rate: The peak of the schedule.
         weight_decay: Each step shrinks the kernels of the classical layers by this times the learning rate.
-            With Adam it is 0.3, or 1,000 over the number of steps if that is less; with SGD it is 0.
+            It is 0 for a model of your own, and with SGD. One that ends in the head of `build_student` or
+            `build_teacher` gets 0.3, or 1,000 over the number of steps if that is less.
         optimizer: "adam" or "sgd".
         augment: "shift", "mixup", "shift+mixup", or a function like those in `qkdlib.augment`. The
             teacher then sees every view, so it cannot be an array.
@@ -224,7 +226,7 @@ def train(
     require_memory(steps, data, size)
     batches = Batches(data, guide, view, size, "float64" if input_dtype(model) == "float64" else "float32")
     rates, state = _schedule(peak, epochs, math.ceil(samples / size)), initial_state(trained)
-    usual_decay = defaults.weight_decay(rates.size) if optimizer == "adam" else 0
+    usual_decay = defaults.weight_decay(rates.size) if optimizer == "adam" and head_of(model) else 0
     settings["weight_decay"] = usual_decay if weight_decay is None else weight_decay
     recipe = goal, {name: tf.constant(value, "float32") for name, value in settings.items()}, optimizer
     frozen = [variable.trainable for variable in trained.variables]

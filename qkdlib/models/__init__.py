@@ -60,9 +60,9 @@ def build_student(
 
     Args:
         data: Gives the shape of the inputs, the classes, and the scale of a table's columns.
-        circuit: The design of the circuit. The default is `PhotonicCircuit()`; past ten classes it has
-            four modes, 70 patterns, a leak penalty of 20, a gain of 2,000 and a head_scale of 0.1. The
-            student gets its own copy, with weights drawn from `seed`: ``student.layers[1]``.
+        circuit: The design of the circuit. The default is `PhotonicCircuit()`. Past ten classes it has four
+            modes and 70 patterns (past fifty, five and 126), a leak penalty of 20, a gain of 2,000 and a
+            head_scale of 0.1. The student gets its own copy, ``student.layers[1]``, with weights from `seed`.
         variant: "default" normalises the front end's features, scales and bounds the gates, and amplifies
             the readout. "as-written" does none of that and has no leak penalty, like the paper; its
             default circuit reads ⟨x̂⟩ at cutoff 4. "classical" is the control: the same front end

@@ -108,9 +108,9 @@ class PhotonicCircuit(GateCircuit):
     def input_limits(self) -> np.ndarray:
         """The size up to which each input keeps the state in the basis; infinite for an angle.
 
-        The displacements share a mean of two photons, or fewer if the paper's encoder could then lose over
-        0.5% of the probability, with its squeezers at their limits too. Displacements add, so re-uploads
-        share the limit. The trainable layers can add more light: that is what `leak_penalty` is for.
+        The displacements share a mean of two photons, or fewer if the paper's encoder would then have over a
+        0.5% chance of leaving the basis, with its squeezers at their limits too. Displacements add, so
+        re-uploads share the limit. The trainable layers can add more light: `leak_penalty` is for that.
         """
         displacement = largest_displacement(self.modes, self.space.levels - 1) / self.uploads
         return displacement * np.tile([kind.limit for kind in parameter_facts(self.encoder)], self.uploads)

@@ -96,6 +96,10 @@ class QubitCircuit(GateCircuit):
         verify(layer, circuit, order)
         return layer
 
+    @property
+    def input_scales(self) -> np.ndarray:
+        return np.full(self.n_inputs, 0.1)
+
     def to_pennylane(self, device: str = "default.qubit", **options: Any) -> Any:
         """A QNode from one input, or a batch, to the readout: a list by qubit, or the probabilities.
 

@@ -40,7 +40,7 @@ def default_settings() -> dict[str, Any]:
         "weight_decay": [defaults.weight_decay(steps) for steps in (1_000, 10_000)],
         "gains": GAINS,
         "max_photons": list(DEFAULT_PHOTONS),
-        "many_classes": defaults.circuit_for(100),
+        "many_classes": [defaults.circuit_for(classes) for classes in (11, 50, 100)],
         "input_limits": [limit for limit in light.input_limits.round(3).tolist() if limit < float("inf")],
         "input_scales": [*light.input_scales.tolist(), *qubits.input_scales.tolist()],
     }

@@ -91,6 +91,6 @@ def test_plain_fit_learns_and_the_model_saves(tmp_path):
 def test_the_leak_is_a_loss_in_training_only():
     circuit, x = PhotonicCircuit(1, 0, max_photons=9, encoder=[Gate("D", 0, phase=True)]), np.array([3.0, 0])
     circuit(x, training=True)
-    assert float(sum(circuit.losses)) == pytest.approx(5 * stats.poisson.sf(9, 9), abs=1e-4)
+    assert float(sum(circuit.losses)) == pytest.approx(100 * stats.poisson.sf(9, 9), rel=5e-5)
     circuit(x)
     assert not circuit.losses
