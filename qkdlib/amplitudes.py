@@ -66,6 +66,12 @@ def put(array: Tensor, start: Tensor, rows: Tensor) -> Tensor:
     return stored(ops.slice_update(array, corner if isinstance(start, int) else ops.stack(corner), rows))
 
 
+def spread(values: Tensor, sources: np.ndarray, factors: np.ndarray, targets: np.ndarray, size: int) -> Tensor:
+    """A sparse product: add each source row, times its factor, to its target row."""
+    terms = ops.take(values, constant(np.int32(sources)), axis=0) * constant(np.float32(factors[:, None]))
+    return ops.segment_sum(terms, constant(np.int32(targets)), size)
+
+
 def differentiable(forward: Callable, backward: Callable) -> Callable[[Any, Tensor, Tensor], Tensor]:
     """Join two passes, each compiled for each program, into run(program, parameters, state).
 

@@ -104,7 +104,7 @@ class Circuit(keras.layers.Layer):
         """The state as a differentiable real tensor (..., dimension, 2): real and imaginary parts."""
         inputs = ops.convert_to_tensor(inputs, "float32")
         with full_precision():
-            state = self._state(inputs)[: self.dimension]
+            state = self._state(self.to_columns(inputs))[: self.dimension]
         return ops.stack([self.to_rows(part, inputs) for part in ops.unstack(state, axis=1)], -1)
 
     def state(self, inputs: Tensor) -> np.ndarray:
@@ -115,13 +115,16 @@ class Circuit(keras.layers.Layer):
     @unconverted
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         with full_precision():
-            state = self.watch(self._state(inputs), training)
-            outputs = self._checked("measure", self.measure(state), self.n_outputs, state.shape[2])
-        return self.to_rows(outputs, inputs)
+            return self.to_rows(self.read(self.to_columns(inputs), training), inputs)
+
+    def read(self, inputs: Tensor, training: bool | None) -> Tensor:
+        """From inputs (n_inputs, batch) to outputs. A circuit may know a way that is shorter than the state."""
+        state = self.watch(self._state(inputs), training)
+        return self._checked("measure", self.measure(state), self.n_outputs, state.shape[2])
 
     def _state(self, inputs: Tensor) -> Tensor:
-        state = self.evolve(columns := self.to_columns(inputs))
-        self._checked("evolve", state[: self.dimension], self.dimension, 2, columns.shape[1])
+        state = self.evolve(inputs)
+        self._checked("evolve", state[: self.dimension], self.dimension, 2, inputs.shape[1])
         return state
 
     def _checked(self, method: str, result: Tensor, *shape: int | None) -> Tensor:

@@ -91,19 +91,24 @@ class GateCircuit(Circuit):
 
     def evolve(self, inputs: Tensor) -> Tensor:
         """Gates up to the last that reads an input differ from sample to sample. The rest are shared."""
-        gates, wiring, weights = self.gates, self.wiring, ops.reshape(self.kernel, (-1, 1))
+        gates, wiring = self.gates, self.wiring
         own = int(np.flatnonzero(wiring.sources < self.n_inputs).max(initial=-1)) + 1
         cut = int(np.searchsorted(np.cumsum([0, *(gate.n_parameters for gate in gates)]), own))
-        state, values = self.prepare(inputs), inputs
-        if (wiring.sources[:own] >= self.n_inputs).any():
-            values = ops.concatenate([inputs, weights + ops.zeros_like(inputs[:1])])
+        state = self.prepare(inputs)
         if cut:
-            state = self.run(gates[:cut], _parameters(values, *(column[:own] for column in wiring)), state)
+            state = self.run(gates[:cut], self.parameters_of(inputs, own), state)
         if cut == len(gates):
             return state
         sources, *others = (column[own:] for column in wiring)
-        shared = _parameters(weights, sources - self.n_inputs, *others)
+        shared = _parameters(ops.reshape(self.kernel, (-1, 1)), sources - self.n_inputs, *others)
         return for_all(lambda x: self.run(gates[cut:], shared, x), state, self.dimension, inputs.shape[1])
+
+    def parameters_of(self, inputs: Tensor, first: int | None = None) -> Tensor:
+        """The gates' parameters, or the `first` of them, for each sample: shape (n, batch)."""
+        wiring = Wiring(*(column[:first] for column in self.wiring))
+        if (wiring.sources >= self.n_inputs).any():
+            inputs = ops.concatenate([inputs, ops.reshape(self.kernel, (-1, 1)) + ops.zeros_like(inputs[:1])])
+        return _parameters(inputs, *wiring)
 
     def get_config(self) -> dict[str, Any]:
         config = super().get_config()

@@ -10,7 +10,7 @@ to another core costs more than the job.
 import numpy as np
 from scipy import linalg
 
-from ..amplitudes import blank, diagonals, differentiable, put, rotate
+from ..amplitudes import blank, diagonals, differentiable, put, rotate, spread
 from ..backend import Tensor, constant, ops, stored
 from . import series
 from .program import Program
@@ -20,7 +20,7 @@ def _forward(program: Program, parameters: Tensor, state: Tensor) -> tuple:
     """The final state; and the gates' elements, the diagonals, and the state that enters each gate."""
     index, factor, slot = program.terms.T
     count, width = len(program.steps), program.counts.shape[1] + 1
-    slots = ops.reshape(_spread(parameters, index, factor, slot, count * width), (count, width, -1))
+    slots = ops.reshape(spread(parameters, index, factor, slot, count * width), (count, width, -1))
     phases, elements = diagonals(program.counts, slots[:, :-1]), _elements(program, parameters)
 
     def step(i: Tensor, carry: tuple) -> tuple:
@@ -58,18 +58,10 @@ def _backward(program: Program, parameters: Tensor, kept: tuple, pull: Tensor) -
     if parameters.shape[1] == 1:  # the samples share the parameters
         by_slot = ops.sum(by_slot, axis=1, keepdims=True)
     index, factor, slot = program.terms.T
-    return _spread(by_slot, slot, factor, index, parameters.shape[0]), by_state
+    return spread(by_slot, slot, factor, index, parameters.shape[0]), by_state
 
 
 run = differentiable(_forward, _backward)
-
-
-def _spread(
-    values: Tensor, sources: np.ndarray, factors: np.ndarray, targets: np.ndarray, size: int
-) -> Tensor:
-    """A sparse product: add each source row, times its factor, to its target row."""
-    terms = ops.take(values, constant(np.int32(sources)), axis=0) * constant(np.float32(factors[:, None]))
-    return ops.segment_sum(terms, constant(np.int32(targets)), size)
 
 
 def _elements(program: Program, parameters: Tensor, slope: bool = False) -> Tensor:

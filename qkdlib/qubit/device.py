@@ -13,8 +13,8 @@ from scipy import linalg
 
 from .._support.checks import between, whole_number
 from .export import measure, quantum_circuit
+from .program import bits
 from .readouts import READOUTS, Readout
-from .simulator import bits
 
 if TYPE_CHECKING:
     from .layer import QubitCircuit

@@ -11,7 +11,8 @@ from ..backend import Tensor, constant, keras, ops
 from ..gate_circuit import GateCircuit, Wiring
 from . import export, simulator
 from .gates import Gate, Gates, encoder_gates, layer_gates
-from .readouts import READOUTS
+from .program import MOST_PHASES, compile_gates, compile_means, schedule
+from .readouts import READOUTS, means
 
 MAX_QUBITS = 20
 
@@ -122,18 +123,33 @@ class QubitCircuit(GateCircuit):
         return ops.stack([real * ops.rsqrt(ops.sum(real * real, axis=0)), ops.zeros_like(real)], axis=1)
 
     def run(self, gates: Gates, parameters: Tensor, state: Tensor) -> Tensor:
-        return simulator.run(simulator.compile_gates(gates, self.qubits), parameters, state)
+        return simulator.run(compile_gates(gates, self.qubits), parameters, state)
 
     def measure(self, state: Tensor) -> Tensor:
         return READOUTS[self.readout].measure(state)
 
+    def read(self, inputs: Tensor, training: bool | None) -> Tensor:
+        """Means need neither the last phases nor, after few layers, the whole state."""
+        readout, ours = READOUTS[self.readout], type(self) in (QubitCircuit, WiredCircuit)
+        plain = ours and readout.averaged and self.encoding == "angle"  # a subclass may evolve in its own way
+        if not (program := plain and compile_means(self.gates, self.qubits, readout.pauli)):
+            return super().read(inputs, training)
+        rows, circuits = len(program.generators), program.offsets.shape[2]
+        equal = np.full((rows, 1, 1), rows**-0.5, "float32") * np.float32([[1], [0]])
+        state = ops.broadcast_to(constant(equal), (rows, 2, circuits * ops.shape(inputs)[1]))
+        state = simulator.run(program, self.parameters_of(inputs), state)
+        return ops.reshape(means(state)[: self.qubits // circuits], (self.qubits, -1))
+
     def training_bytes(self, batch: int) -> int:
         """A step holds about six states for each sample, two for each of its own diagonals, and the rest."""
         encoder, layer = (
-            len(simulator.schedule(gates, self.qubits)[1]) for gates in (self.encoder, self.layer)
+            2 + max((turn.step for turn in schedule(gates, self.qubits)), default=0)
+            for gates in (self.encoder, self.layer)
         )
         own = self.uploads * encoder + (self.uploads - 1) * layer
-        floats = self.dimension * ((12 + 4 * own) * batch + 16 * self.qubits + 2 * layer * self.layers)
+        phases = max(own * self.dimension, min((encoder + layer * self.layers) * self.dimension, MOST_PHASES))
+        floats = (12 * self.dimension + 4 * phases) * batch
+        floats += self.dimension * (16 * self.qubits + 2 * layer * self.layers)
         return 4 * (floats + 3 * layer * self.layers * self.qubits * batch)
 
     def describe_size(self) -> tuple[str, str]:

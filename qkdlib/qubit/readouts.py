@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from ..backend import Tensor, constant, ops
-from .simulator import bits, hadamard
+from . import simulator
+from .program import bits, compile_hadamards
 
 
 class Readout(NamedTuple):
@@ -17,11 +18,22 @@ class Readout(NamedTuple):
 
     def measure(self, state: Tensor) -> Tensor:
         """From states (2**qubits, 2, batch) to (width, batch)."""
-        state = hadamard(state) if self.pauli == "X" else state
-        chances = state[:, 0] ** 2 + state[:, 1] ** 2
-        if not self.averaged:
-            return chances
-        return ops.matmul(constant(1 - 2 * bits(state.shape[0].bit_length() - 1)), chances)
+        if self.pauli == "X":
+            state = simulator.run(compile_hadamards(_qubits(state)), ops.zeros((0, 1)), state)
+        return means(state) if self.averaged else _chances(state)
+
+
+def means(state: Tensor) -> Tensor:
+    """⟨Z⟩ of each qubit, shape (qubits, batch)."""
+    return ops.matmul(constant(1 - 2 * bits(_qubits(state))), _chances(state))
+
+
+def _chances(state: Tensor) -> Tensor:
+    return state[:, 0] ** 2 + state[:, 1] ** 2
+
+
+def _qubits(state: Tensor) -> int:
+    return state.shape[0].bit_length() - 1
 
 
 READOUTS = {

@@ -15,6 +15,7 @@ import qkdlib as qkd
 from qkdlib.backend import keras, tf
 from qkdlib.qubit import export, simulator
 from qkdlib.qubit.gates import Gate, count_angles
+from qkdlib.qubit.program import compile_gates
 
 CASES = [(n, "angle") for n in range(1, 11)] + [(n, "amplitude") for n in (1, 2, 5, 10)]
 
@@ -75,7 +76,7 @@ def test_any_order_of_gates_compiles():
     gates = tuple(choices[i] for i in rng.integers(5, size=30))
     angles = rng.uniform(-3, 3, (count_angles(gates), 1)).astype("float32")
     zero = tf.constant(np.eye(8, 1, dtype="float32").reshape(4, 2, 1))
-    state = simulator.run(simulator.compile_gates(gates, 2), tf.constant(angles), zero).numpy()[..., 0]
+    state = simulator.run(compile_gates(gates, 2), tf.constant(angles), zero).numpy()[..., 0]
     expected = Statevector(export.quantum_circuit(2, gates, angles.ravel().tolist()).reverse_bits())
     np.testing.assert_allclose(state @ [1, 1j], expected.data, atol=1e-5)
 
