@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .backend import Tensor, compiled, constant, ops, stored, with_gradient
+from .backend import Tensor, compiled, constant, ops, stored, take, with_gradient
 
 # sin 2πt = 4t + t·(1/16 − t²)·q(t²) for |t| ≤ ¼. A cubic q is right to 1e-8, and exact at both ends.
 _T = np.cos(np.linspace(0.01, np.pi / 2, 50, endpoint=False)) / 4
@@ -68,7 +68,7 @@ def put(array: Tensor, start: Tensor, rows: Tensor) -> Tensor:
 
 def spread(values: Tensor, sources: np.ndarray, factors: np.ndarray, targets: np.ndarray, size: int) -> Tensor:
     """A sparse product: add each source row, times its factor, to its target row."""
-    terms = ops.take(values, constant(np.int32(sources)), axis=0) * constant(np.float32(factors[:, None]))
+    terms = take(values, constant(np.int32(sources))) * constant(np.float32(factors[:, None]))
     return ops.segment_sum(terms, constant(np.int32(targets)), size)
 
 

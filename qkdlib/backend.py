@@ -103,6 +103,11 @@ def stored(x: Tensor) -> Tensor:
     return jax.lax.optimization_barrier(x) if NAME == "jax" else x
 
 
+def take(x: Tensor, rows: Tensor) -> Tensor:
+    """Rows of `x`. Keras' own would first mend negative indices, in five more operations to compile."""
+    return tf.gather(x, rows) if NAME == "tensorflow" else ops.take(x, rows, axis=0)
+
+
 def is_symbolic(x: Tensor) -> bool:
     """Whether `x` only stands for values to come, as it does while a function is compiled."""
     if NAME == "tensorflow":

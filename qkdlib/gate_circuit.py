@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from .amplitudes import for_all
-from .backend import Tensor, constant, keras, ops
+from .backend import Tensor, constant, keras, ops, take
 from .circuit import Circuit
 
 
@@ -132,7 +132,7 @@ def count(gates: Sequence) -> int:
 def _parameters(values: Tensor, sources: np.ndarray, scales: np.ndarray, offsets: np.ndarray) -> Tensor:
     """Apply a part of a `Wiring`, leaving out the steps that would change nothing."""
     if not np.array_equal(sources, np.arange(values.shape[0])):
-        values = ops.take(values, constant(sources.astype("int32")), axis=0)
+        values = take(values, constant(sources.astype("int32")))
     if (scales != 1).any() or offsets.any():
         values = values * constant(np.float32(scales[:, None])) + constant(np.float32(offsets[:, None]))
     return values

@@ -54,11 +54,14 @@ class Steps:
 
     def __init__(self, model: keras.Model) -> None:
         self.model, layers = model, layers_in(model)
-        # On a CPU, XLA trains convolutions several times slower than TensorFlow's own kernels.
         self.convolves = any("Conv" in type(layer).__name__ for layer in layers)
         self.loops = any(isinstance(layer, keras.layers.RNN) for layer in layers)  # no trace can leave one
         able = all(layer.supports_jit or circuits_in(layer) for layer in layers)
-        self.predict, self.fit = (_tidy(f, able and not self.convolves) for f in (self._predict, self._fit))
+        # On a CPU, XLA is several times slower than TensorFlow's own kernels at training convolutions, and
+        # at running them on colours. On grey images it runs them faster.
+        grey = [x.shape[-1] for x in getattr(model, "inputs", None) or []] == [1]
+        self.predict = _tidy(self._predict, able and (grey or not self.convolves))
+        self.fit = _tidy(self._fit, able and not self.convolves)
 
     def _predict(self, weights: list, others: list, x: Tensor) -> tuple:
         """The outputs, each sample's trace, and `others` afterwards."""

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import linalg
 
 from ..amplitudes import blank, diagonals, differentiable, put, rotate, spread
-from ..backend import Tensor, constant, ops, stored
+from ..backend import Tensor, constant, ops, stored, take
 from . import series
 from .program import Program
 
@@ -69,7 +69,7 @@ def _elements(program: Program, parameters: Tensor, slope: bool = False) -> Tens
     blocks = [ops.ones_like(parameters[:1])]
     for kind, index in program.strengths.items():
         gate = kind, program.basis.levels, program.basis.total
-        table, strengths = series.table(*gate), ops.reshape(ops.take(parameters, index, axis=0), (-1,))
+        table, strengths = series.table(*gate), ops.reshape(take(parameters, index), (-1,))
         block = ops.matmul(constant(table), series.waves(*gate, strengths, slope))
         blocks.append(ops.reshape(block, (len(table) * len(index), ops.shape(parameters)[1])))
     return ops.concatenate(blocks)
@@ -81,8 +81,8 @@ def _mix(program: Program, step: Tensor, elements: Tensor, state: Tensor, transp
     sources, rows = (constant(t)[place] for t in (program.sources, program.rows[int(transposed)]))
     rows = first + stride * rows
     if elements.shape[-1] == 1:
-        weights = ops.unstack(stored(ops.take(elements, rows, axis=0))[:, :, None])
+        weights = ops.unstack(stored(take(elements, rows))[:, :, None])
     else:  # XLA would not vectorise a broadcast over the real and imaginary parts
-        weights = [ops.take(elements, row, axis=0) for row in ops.unstack(stored(ops.stack([rows] * 2, -1)))]
+        weights = [take(elements, row) for row in ops.unstack(stored(ops.stack([rows] * 2, -1)))]
     columns = zip(weights, ops.unstack(stored(sources)))
-    return sum(weight * ops.take(state, source, axis=0) for weight, source in columns)
+    return sum(weight * take(state, source) for weight, source in columns)
