@@ -6,7 +6,7 @@ BIN = .venv/bin
 INSTALL = $(BIN)/uv pip install --python $(BIN)/python
 READY = .venv/installed
 TORCH = torch==2.13.0
-PEERS = tensorcircuit-ng==1.11.0
+PEERS = tensorcircuit-ng==1.11.0 deepquantum==4.5.0
 
 # Without cached bytecode, each import of TensorFlow takes four times as long.
 unexport PYTHONDONTWRITEBYTECODE
@@ -47,10 +47,11 @@ teachers: $(READY) ## Train the shipped teachers again, which makes the results 
 results: $(READY) ## Run the stored experiments that are missing or stale
 	$(BIN)/python scripts/results.py
 
-bench: $(READY) ## Time the simulators beside their peers, and each interface
+bench: $(READY) .venv/has-torch ## Time the simulators beside their peers, and each interface
 	$(INSTALL) $(PEERS)
 	$(BIN)/python benchmarks/photonic.py
 	$(BIN)/python benchmarks/qubit.py
+	$(BIN)/python benchmarks/pytorch.py
 	$(BIN)/python benchmarks/interfaces.py
 
 repo: $(READY) ## Write the repository's address (URL=...) wherever it is needed
@@ -73,7 +74,7 @@ $(READY): requirements.txt | $(BIN)/uv
 	$(INSTALL) -r requirements.txt
 	@touch $@
 
-# Only the tests need PyTorch, so it stays out of requirements.txt, which Binder installs.
+# Only the tests and a benchmark need PyTorch, so it stays out of requirements.txt, which Binder installs.
 .venv/has-torch: $(READY)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check $(TORCH)
 	@touch $@

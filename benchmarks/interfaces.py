@@ -2,9 +2,9 @@
 
     python benchmarks/interfaces.py [GROUP ...]
 
-With no group named, it stores its table for the book. Each group has a process of its own.
-A task runs once untimed unless its name says "first", so
-that the times leave compiling out.
+With no group named, it stores its table for the book. Each group has a process of its own, and gives a list
+of values for each task, whose median, least and most are kept. A task runs once untimed unless its name says
+"first", so that the times leave compiling out. A group of such first times runs in three processes.
 """
 
 import json
@@ -12,22 +12,30 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import psutil
-from race import peak_gb
+from race import peak_gb, report
 
 import qkdlib as qkd
 
 
-def seconds(function, *args, warm=True, **kwargs):
-    if warm:
-        function(*args, **kwargs)
+def once(function, *args, **kwargs):
     began = time.perf_counter()
     function(*args, **kwargs)
     return time.perf_counter() - began
+
+
+def seconds(function, *args, **kwargs):
+    return in_turns(partial(function, *args, **kwargs))[0]
+
+
+def in_turns(*functions):
+    """Five times for each, after one that is dropped. They alternate, so their ratios are fair."""
+    return np.transpose([list(map(once, functions)) for _ in range(6)][1:]).tolist()
 
 
 def repeated(data, n):
@@ -35,110 +43,88 @@ def repeated(data, n):
     return qkd.Dataset(x, y, data.x_val, data.y_val, data.x_test, data.y_test, data.class_names)
 
 
-def start():
-    for task, arguments in (
-        ("import qkdlib", ["-c", "import qkdlib"]),
-        ("qkdlib --help", ["-m", "qkdlib", "--help"]),
-    ):
-        yield (
-            task,
-            1,
-            seconds(subprocess.run, [sys.executable, *arguments], capture_output=True, check=True),
-            "s",
-        )
+def commands():
+    def command(*arguments):
+        return partial(subprocess.run, [sys.executable, *arguments], capture_output=True, check=True)
+
+    yield "import qkdlib", 1, seconds(command("-c", "import qkdlib")), "s"
+    yield "qkdlib --help", 1, seconds(command("-m", "qkdlib", "--help")), "s"
+
+
+def first_commands():
+    from PIL import Image
+
+    with tempfile.TemporaryDirectory() as out:
+        Image.new("L", (28, 28)).save(image := Path(out, "digit.png"))
+        distill = "distill", "--data", "mnist", "--n-train", "10000", "--out", Path(out, "run")
+        for size, arguments in (10_000, distill), (1, ("predict", Path(out, "run", "student.keras"), image)):
+            command = [sys.executable, "-m", "qkdlib", *arguments]
+            took = once(subprocess.run, command, capture_output=True, check=True)
+            yield f"qkdlib {arguments[0]}, first call", size, [took], "s"
 
 
 def keras_calls():
     from qkdlib.backend import keras
 
     data = qkd.load_data("mnist")
-    student = qkd.build_student(data)
-    student.compile("adam", keras.losses.SparseCategoricalCrossentropy(from_logits=True))
+    models = [qkd.build_student(data, variant=variant) for variant in ("default", "classical", "default")]
+    for model, options in zip(models, [{}, {}, {"jit_compile": True, "steps_per_execution": 10}]):
+        model.compile("adam", keras.losses.SparseCategoricalCrossentropy(from_logits=True), **options)
     for n in 640, 9_600:
         x, y = data.x_train[:n], data.y_train[:n]
-        yield "model.fit, one epoch", n, seconds(student.fit, x, y, batch_size=64, verbose=0), "s"
-        yield "model.predict", n, seconds(student.predict, x, batch_size=64, verbose=0), "s"
-    fast = {"jit_compile": True, "steps_per_execution": 10}
-    control = qkd.build_student(data, variant="classical")
-    for task, model, options in ("no circuit", control, {}), ("compiled", student, fast):
-        model.compile("adam", student.loss, **options)
-        yield f"model.fit, one epoch, {task}", n, seconds(model.fit, x, y, batch_size=64, verbose=0), "s"
+        times = in_turns(*(partial(model.fit, x, y, batch_size=64, verbose=0) for model in models))
+        for task, values in zip(["", ", no circuit", ", compiled"], times):
+            yield f"model.fit, one epoch{task}", n, values, "s"
+        yield "model.predict", n, seconds(models[0].predict, x, batch_size=64, verbose=0), "s"
     for n in 1, 1_000:
-        yield (
-            "one eager call of the circuit",
-            n,
-            seconds(student.layers[1], np.zeros((n, 14), "float32")),
-            "s",
-        )
+        yield "one eager call of the circuit", n, seconds(models[0].layers[1], np.zeros((n, 14), "f")), "s"
 
 
 def training():
     from qkdlib.backend import keras
-    from qkdlib.teachers import Teacher
+    from qkdlib.teachers import prepare_teacher
 
-    data, teacher = qkd.load_data("mnist"), qkd.load_teacher("mnist")
-
-    def train(data, **options):
-        return seconds(qkd.train, qkd.build_student(data), data, warm=False, progress=False, **options)
-
-    yield "train, 20 epochs with the teacher, first call", 10_000, train(data, teacher=teacher), "s"
-    yield "train, one epoch", 10_000, train(data, epochs=1), "s"
-    yield "train, one epoch, shifts", 10_000, train(data, epochs=1, augment="shift"), "s"
-    yield (
-        "train, one epoch, shifts, teacher",
-        10_000,
-        train(data, epochs=1, augment="shift", teacher=teacher),
-        "s",
-    )
-    logits, stop = (
-        Teacher(qkd.predict(teacher, data.x_train).logits),
-        keras.callbacks.EarlyStopping(patience=20),
-    )
-    hooks = {
-        "no hook": {},
-        "class weights, first call": {"class_weight": "balanced"},
-        "a callback": {"callbacks": [stop]},
-        "a loss of your own": {
-            "loss": partial(qkd.distillation_loss, alpha=0.3, temperature=4, per_sample=True)
-        },
-    }
-    for name, hook in hooks.items():
-        yield f"train, 20 epochs on logits, {name}", 10_000, train(data, teacher=logits, **hook), "s"
-    yield "train, 20 epochs with the teacher", 60_000, train(repeated(data, 60_000), teacher=teacher), "s"
-
-
-def depth():
-    data = qkd.load_data("mnist", n_train=64)
-    data = qkd.Dataset(*[data.x_train, data.y_train] * 3, data.class_names)
-    qkd.train(qkd.build_student(data, variant="classical"), data, epochs=1, progress=False)
-    for layers in 1, 8, 64:
-        student = qkd.build_student(data, qkd.PhotonicCircuit(layers=layers))
-        run = qkd.train(student, data, epochs=1, batch_size=64, progress=False)
-        yield "first step, by layers", layers, run.seconds, "s"
-
-
-def growth():
     data = qkd.load_data("mnist")
-    qkd.train(qkd.build_student(data), data, epochs=1, progress=False)
-    for n in 60_000, 600_000:
+    student, teacher = qkd.build_student(data), prepare_teacher("mnist", data)
+    train = partial(qkd.train, student, epochs=4, evaluate_every=4, progress=False)
+    tasks = {
+        "": {},
+        ", shifts": {"augment": "shift"},
+        ", teacher": {"teacher": teacher},
+        ", teacher, shifts": {"teacher": teacher, "augment": "shift"},
+        ", teacher, class weights": {"teacher": teacher, "class_weight": "balanced"},
+        ", teacher, a callback": {"teacher": teacher, "callbacks": [keras.callbacks.Callback()]},
+    }
+    for task, values in zip(tasks, in_turns(*(partial(train, data, **each) for each in tasks.values()))):
+        yield f"train, 4 epochs{task}", 10_000, values, "s"
+    for n in 60_000, 300_000:
         large = repeated(data, n)
-        yield (
-            "train, one epoch",
-            n,
-            qkd.train(qkd.build_student(data), large, epochs=1, progress=False).seconds,
-            "s",
-        )
-        yield "peak memory beyond the data", n, peak_gb() - large.x_train.nbytes / 1e9, "GB"
+        yield "train, one epoch", n, [train(large, epochs=1).seconds for _ in range(3)], "s"
+        yield "peak memory beyond the data", n, [peak_gb() - large.x_train.nbytes / 1e9], "GB"
         del large
 
 
-def sweeps():
+def first_steps():
+    data = qkd.load_data("mnist", n_train=64)
+    data = qkd.Dataset(*[data.x_train, data.y_train] * 3, data.class_names)
+    own = {"loss": lambda targets, logits, _: -(targets * logits)[:, 0]}
+    for task, layers, design, options in [
+        ("no circuit", 0, {"variant": "classical"}, {}),
+        ("qubits", 4, {"circuit": qkd.QubitCircuit()}, {}),
+        *(("photonic", n, {"circuit": qkd.PhotonicCircuit(layers=n)}, {}) for n in (4, 64)),
+        ("a loss of your own", 4, {}, own),
+    ]:
+        run = qkd.train(
+            qkd.build_student(data, **design), data, epochs=1, batch_size=64, progress=False, **options
+        )
+        yield f"first step by layers, {task}", layers, [run.seconds], "s"
+
+
+def first_sweep():
     with tempfile.TemporaryDirectory() as out:
         plan = {"n_train": 600, "evaluate_every": 20, "grid": {"seed": range(10)}}
-        total = seconds(qkd.run_sweep, plan, out, progress=False, warm=False)
-        times = [json.loads(path.read_text())["seconds"] for path in Path(out, "runs").glob("*.json")]
-    yield "sweep of one shape on 600 images, first call", 10, total, "s"
-    yield "of which compiling", 10, max(times) - np.median(times), "s"
+        took = once(qkd.run_sweep, plan, out, progress=False)
+    yield "sweep of one shape on 600 images, first call", 10, [took], "s"
 
 
 def tools():
@@ -177,7 +163,7 @@ def tools():
             for k, (image, label) in enumerate(zip(data.x_test[:n], data.y_test)):
                 Path(folder, str(label)).mkdir(exist_ok=True)
                 Image.fromarray(np.uint8(255 * image[..., 0])).save(Path(folder, str(label), f"{k}.png"))
-            yield "load a folder of images", n, seconds(qkd.load_data, folder, warm=False), "s"
+            yield "load a folder of images", n, seconds(qkd.load_data, folder), "s"
 
 
 def tables():
@@ -191,12 +177,8 @@ def tables():
             frame.assign(kind=rng.choice(["a", "b"], n)).to_csv(
                 path := Path(folder, "table.csv"), index=False
             )
-            turns = [
-                (seconds(pd.read_csv, path), seconds(qkd.load_data, path, label="kind")) for _ in range(3)
-            ]
-            yield from zip(
-                ["read a CSV with pandas", "load that CSV"], [n, n], np.median(turns, axis=0), "ss"
-            )
+            times = in_turns(partial(pd.read_csv, path), partial(qkd.load_data, path, label="kind"))
+            yield from zip(["read a CSV with pandas", "load that CSV"], [n, n], times, "ss")
             student = qkd.build_student(qkd.load_data(path, label="kind"), variant="classical")
         yield "predict from its DataFrame, no circuit", n, seconds(qkd.predict, student, frame), "s"
 
@@ -211,11 +193,12 @@ def memory(name, design, batch):
     estimate = COMPILER_BYTES + circuit.training_bytes(batch)
     student, before = qkd.build_student(data, circuit), psutil.Process().memory_info().rss
     qkd.train(student, data, epochs=1, batch_size=batch, progress=False)
-    yield f"{name}: estimated memory", batch, estimate / 1e9, "GB"
-    yield f"{name}: measured memory", batch, peak_gb() - before / 1e9, "GB"
+    yield f"{name}: estimated memory", batch, [estimate / 1e9], "GB"
+    yield f"{name}: measured memory", batch, [peak_gb() - before / 1e9], "GB"
 
 
-GROUPS = {g.__name__: g for g in (start, keras_calls, training, depth, growth, sweeps, tools, tables)} | {
+GROUPS = {g.__name__: g for g in (commands, first_commands, first_steps, first_sweep)}
+GROUPS |= {g.__name__: g for g in (keras_calls, training, tools, tables)} | {
     "memory-default": partial(memory, "the default circuit", {}, 64),
     "memory-small-batch": partial(memory, "6 modes, 12 photons", {"modes": 6, "max_photons": 12}, 8),
     "memory-wide": partial(memory, "6 modes, 9 photons", {"modes": 6, "max_photons": 9}, 256),
@@ -226,20 +209,17 @@ GROUPS = {g.__name__: g for g in (start, keras_calls, training, depth, growth, s
 
 
 def main(names):
-    rows = []
+    found = defaultdict(list)
     for name in names or GROUPS:
-        output = subprocess.check_output([sys.executable, __file__, "--child", name])
-        for task, size, value, unit in json.loads(output.splitlines()[-1]):
-            print(f"{task:50}{size:>9,}{value:10.3f} {unit}", flush=True)
-            rows.append((task, size, value, unit))
-    if not names:
-        import pandas as pd
-
-        from qkdlib.results import save_results
-
-        save_results(
-            "benchmark-interfaces", pd.DataFrame(rows, columns=["task", "size", "value", "unit"]), [{}]
-        )
+        for _ in range(3 if name.startswith("first") else 1):
+            output = subprocess.check_output([sys.executable, __file__, "--child", name])
+            for task, size, values, unit in json.loads(output.splitlines()[-1]):
+                found[task, size, unit] += values
+    rows = [
+        {"task": task, "size": size, "value": np.median(v), "least": min(v), "most": max(v), "unit": unit}
+        for (task, size, unit), v in found.items()
+    ]
+    report("benchmark-interfaces", rows, names, [{}])
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ def _start(size):
     def normal(*shape):
         return rng.normal(0, 0.05, shape).astype("float32")
 
-    widths = [784, 128, 64, 32, 8 * modes - 2]
+    widths = [784, 128, 64, 32, (8 * modes - 2) * (size["layers"] if size["reupload"] else 1)]
     weights = {
         "front": [(normal(a, b), normal(b)) for a, b in zip(widths, widths[1:])],
         "circuit": normal(size["layers"] * (9 * modes - 4)),
@@ -34,8 +34,11 @@ def _start(size):
 
 
 def _operations(size, row, weights):
-    yield from with_parameters(encoder_gates(size["modes"]), row)
-    yield from with_parameters(layer_gates(size["modes"]) * size["layers"], weights)
+    encoder, layer = encoder_gates(size["modes"]), layer_gates(size["modes"])
+    for k in range(size["layers"]):
+        if size["reupload"] or not k:
+            yield from with_parameters(encoder, row[k * (8 * size["modes"] - 2) :])
+        yield from with_parameters(layer, weights[k * (9 * size["modes"] - 4) :])
 
 
 def piquasso(size):

@@ -1,20 +1,22 @@
 """Time qkdlib's training beside Piquasso's and Strawberry Fields'. Run it on an idle machine.
 
     python benchmarks/photonic.py            the short list, which the book stores
-    python benchmarks/photonic.py --full     the full list, which takes hours
-    python benchmarks/photonic.py 3,5,2,64   sizes of your own: modes,photons,layers,batch
+    python benchmarks/photonic.py --full     the full list, which takes hours, and resumes if interrupted
+    python benchmarks/photonic.py 3,5,2,64   your own: modes,photons,layers,batch, and ,1 to re-upload
 
 qkdlib is timed through `train`, with its shuffling, bounds, trace and distillation loss; the peers
 repeat one bare step on one batch.
 """
 
 import itertools
+import json
 import sys
+from pathlib import Path
 
 import numpy as np
 import peers
 import psutil
-from race import race, through_train
+from race import chosen, race, report, through_train
 
 import qkdlib as qkd
 
@@ -26,6 +28,7 @@ SHORT = [
     (2, 15, 1, 64),
     (4, 4, 1, 512),
     (8, 3, 1, 8),
+    (2, 7, 3, 64, 1),
 ]
 FULL = [
     (modes, photons, layers, batch)
@@ -37,7 +40,9 @@ WITH_CUTOFF = [(2, 3, 1, 64)]
 
 def circuit_of(size):
     limit = size["photons"] + (size["truncation"] == "cutoff")
-    return qkd.PhotonicCircuit(size["modes"], size["layers"], **{size["truncation"]: limit})
+    return qkd.PhotonicCircuit(
+        size["modes"], size["layers"], reupload=size["reupload"], **{size["truncation"]: limit}
+    )
 
 
 def ours(size, variant):
@@ -54,7 +59,11 @@ def ours(size, variant):
 
 
 def compare(numbers, truncation):
-    size = dict(zip(["modes", "photons", "layers", "batch"], numbers), truncation=truncation)
+    size = dict(
+        zip(["modes", "photons", "layers", "batch"], numbers),
+        reupload=any(numbers[4:]),
+        truncation=truncation,
+    )
     contenders = {"qkdlib": (ours, size, "default")}
     if truncation == "cutoff":
         contenders["strawberryfields"] = peers.strawberryfields, size
@@ -62,9 +71,17 @@ def compare(numbers, truncation):
         contenders |= {"piquasso": (peers.piquasso, size), "ceiling": (ours, size, "classical")}
     if numbers == SHORT[0]:  # where does the default student's time go?
         contenders["encoder alone"] = ours, size | {"layers": 0}, "default"
-    rows = [size | row for row in race(contenders)]
-    print(numbers, {row["simulator"]: row["samples_per_second"] for row in rows}, flush=True)
-    return rows
+    print(numbers, flush=True)
+    return [size | row for row in race(contenders)]
+
+
+def resumed(sizes, folder=Path("runs/benchmark-full")):
+    """Delete the folder to start again."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for size in sizes:
+        if not (file := folder / f"{size}.json").exists():
+            file.write_text(json.dumps(compare(size, "max_photons"), default=lambda x: x.tolist()))
+        yield from json.loads(file.read_text())
 
 
 def disagreement(row):
@@ -80,24 +97,14 @@ def disagreement(row):
 
 
 def main(arguments):
-    sizes = FULL if arguments == ["--full"] else [tuple(map(int, a.split(","))) for a in arguments] or SHORT
-    rows = [row for size in sizes for row in compare(size, "max_photons")]
-    rows += [row for size in WITH_CUTOFF if sizes in (SHORT, FULL) for row in compare(size, "cutoff")]
-
-    import pandas as pd  # only now: a child's peak memory starts from its parent's
-
-    from qkdlib.results import save_results
-
-    table = pd.DataFrame(
-        [{"disagreement": disagreement(row), **row, "cores": psutil.cpu_count()} for row in rows]
-    )
-    print(table.to_string(index=False))
-    if not arguments:
-        save_results(
-            "benchmark",
-            table,
-            [{"student": student, "teacher": "none"} for student in ("photonic", "classical")],
-        )
+    if arguments == ["--full"]:
+        rows = list(resumed(FULL))
+    else:
+        rows = [row for size in chosen(arguments, SHORT) for row in compare(size, "max_photons")]
+        rows += [row for size in WITH_CUTOFF if not arguments for row in compare(size, "cutoff")]
+    rows = [{"disagreement": disagreement(row), **row, "cores": psutil.cpu_count()} for row in rows]
+    students = [{"student": student, "teacher": "none"} for student in ("photonic", "classical")]
+    report("benchmark", rows, arguments, students)
 
 
 if __name__ == "__main__":

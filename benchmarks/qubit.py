@@ -2,7 +2,8 @@
 
 Every contender has the same front end, circuit, head, loss, clipping and Adam, shuffles batches of 64
 in float32, and runs many steps per call. A peer must give qkdlib's logits from qkdlib's weights.
-The ceiling is the same student with no circuit at all. Sizes of your own, as qubits,layers, are not stored.
+The ceiling is the same student with no circuit at all. Sizes of your own are not stored: write
+qubits,layers, and ,1 after them to re-upload.
 """
 
 import os
@@ -12,13 +13,13 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from race import race, through_train
+from race import chosen, race, report, through_train
 
 BATCH = 64
-SHAPES = [(4, 4), (8, 2), (10, 6), (12, 2)]  # qubits and layers
+SHAPES = [(2, 1), (3, 12), (4, 4), (6, 2), (8, 2), (10, 6), (12, 2), (14, 1), (5, 5, 1), (11, 3, 1)]
 
 
-def ours(file, qubits, layers, variant):
+def ours(file, design, variant):
     import qkdlib as qkd
     from qkdlib import defaults
     from qkdlib.inference import predict
@@ -26,42 +27,47 @@ def ours(file, qubits, layers, variant):
     data = qkd.load_data("mnist", n_train=128 * BATCH)
     x, y = data.x_train, data.y_train
     teacher = 8 * np.eye(10, dtype="float32")[y]  # the values do not affect the time
+    student = qkd.build_student(data, qkd.QubitCircuit(**design, initial="uniform"), variant=variant)
+    start = student.get_weights()
     yield
-    student = qkd.build_student(data, qkd.QubitCircuit(qubits, layers, initial="uniform"), variant=variant)
-    if variant == "default":  # leave the weights and logits for the peers, which start later
-        case = {"x": x, "y": y, "teacher": teacher, "logits": predict(student, x[:BATCH]).logits}
+    steps = through_train(student, data, teacher, BATCH)
+    yield next(steps)
+    if variant == "default":  # leave the first weights and their logits for the peers, whose turn is later
+        student.set_weights(start)
         scale = student.layers[1].input_scales[0]
         settings = [scale, student.layers[2].gain, defaults.ALPHA, defaults.TEMPERATURE, 1e-4]
-        np.savez(file, *student.get_weights(), **case, settings=settings)
-    yield from through_train(student, data, teacher, BATCH)
+        case = {"x": x, "y": y, "teacher": teacher, "logits": predict(student, x[:BATCH]).logits}
+        np.savez(file, *start, **case, settings=settings)
+    yield from steps
 
 
-def pennylane(qubits, layers):
+def pennylane(design):
     """From a batch of angles, and the weights, to each qubit's ⟨X⟩, on default.qubit."""
     import jax.numpy as jnp
 
-    os.environ["KERAS_BACKEND"] = "jax"  # so that TensorFlow does not count in this process's memory
     from qkdlib import QubitCircuit
 
     # PennyLane asks for complex128 here and there, and JAX warns that it stays in single precision.
     warnings.filterwarnings("ignore", "Explicitly requested dtype")
-    qnode = QubitCircuit(qubits, layers).to_pennylane()
+    qnode = QubitCircuit(**design).to_pennylane()
     return lambda angles, kernel: jnp.stack(qnode(angles, kernel), -1)
 
 
-def tensorcircuit(qubits, layers):
+def tensorcircuit(design):
     """The same, contracted as a network for one sample and vmapped."""
     import jax
     import tensorcircuit as tc
 
-    from qkdlib.qubit.gates import KINDS, encoder_gates, layer_gates
+    from qkdlib import QubitCircuit
+    from qkdlib.qubit.gates import KINDS
 
     tc.set_backend("jax")
+    layer, qubits = QubitCircuit(**design), design["qubits"]
     signs = 1 - 2 * np.indices((2,) * qubits, "float32").reshape(qubits, -1)
 
     def expect_x(angles, kernel):
-        circuit, values = tc.Circuit(qubits), iter([*angles, *kernel.ravel()])
-        for gate in encoder_gates(qubits) + layer_gates(qubits) * layers:
+        circuit, values = tc.Circuit(qubits), iter(layer.bind(list(angles), list(kernel.ravel())))
+        for gate in layer.gates:
             angle = {"theta": next(values)} if gate.n_parameters else {}
             getattr(circuit, KINDS[gate.kind].qiskit)(*gate.qubits, **angle)
         for qubit in range(qubits):
@@ -72,16 +78,20 @@ def tensorcircuit(qubits, layers):
     return jax.vmap(expect_x, (0, None))
 
 
-def peer(file, qubits, layers, simulator):
+def peer(file, design, simulator):
     import jax
     import jax.numpy as jnp
     import optax
 
-    case, circuit = np.load(file), simulator(qubits, layers)
+    os.environ["KERAS_BACKEND"] = "jax"  # so that TensorFlow does not count in this process's memory
+    circuit = simulator(design)
     yield
+    case = np.load(file)
     input_scale, gain, alpha, tau, rate = case["settings"].tolist()
     weights = [jnp.asarray(case[name]) for name in case.files if name.startswith("arr_")]
-    steps = int(np.clip(2**15 // (2**qubits * layers), 2, 128))  # so that a call is shorter than a turn
+    steps = int(
+        np.clip(2**15 // (2 ** design["qubits"] * design["layers"]), 2, 128)
+    )  # so that a call is shorter than a turn
 
     def student(weights, x):
         *hidden, scale, shift, last, last_bias, kernel, head, head_bias = weights
@@ -119,21 +129,14 @@ def peer(file, qubits, layers, simulator):
 def main(arguments):
     rows, peers = [], {"PennyLane": pennylane, "TensorCircuit-NG": tensorcircuit}
     with tempfile.TemporaryDirectory() as folder:
-        for qubits, layers in [map(int, size.split(",")) for size in arguments] or SHAPES:
-            case = Path(folder, "case.npz"), qubits, layers
+        for qubits, layers, *reupload in chosen(arguments, SHAPES):
+            design = {"qubits": qubits, "layers": layers, "reupload": any(reupload)}
+            case = Path(folder, "case.npz"), design
             contenders = {"qkdlib": (ours, *case, "default"), "ceiling": (ours, *case, "classical")}
             contenders |= {name: (peer, *case, simulator) for name, simulator in peers.items()}
-            rows += [{"qubits": qubits, "layers": layers, **row} for row in race(contenders)]
-
-    import pandas as pd
-
-    from qkdlib.results import save_results
-
-    table = pd.DataFrame(rows).drop(columns="example")
-    print(table.to_string(index=False))
-    if not arguments:
-        kinds = [{"student": "qubit", "teacher": "none", "control": flag} for flag in (False, True)]
-        save_results("benchmark-qubit", table, kinds)
+            rows += [design | row for row in race(contenders)]
+    kinds = [{"student": "qubit", "teacher": "none", "control": flag} for flag in (False, True)]
+    report("benchmark-qubit", rows, arguments, kinds)
 
 
 if __name__ == "__main__":

@@ -39,14 +39,18 @@ def through_train(student, data, logits, batch):
 
 def race(contenders):
     """A row for each of {name: (generator function, *arguments)} that took a first step in time."""
-    context, running = multiprocessing.get_context("spawn"), []
+    context, started, running = multiprocessing.get_context("spawn"), {}, []
     for name, (driver, *arguments) in contenders.items():
         near, far = context.Pipe()
-        process = context.Process(target=_serve, args=(far, driver, arguments), daemon=True)
-        process.start()
+        started[name] = near, context.Process(target=_serve, args=(far, driver, arguments), daemon=True)
+        started[name][1].start()
         far.close()
-        if near.poll(LIMIT):
-            running.append((near, process, {"simulator": name, **near.recv()}, []))
+    for pipe, _ in started.values():  # they import side by side, and nothing is timed until all are ready
+        pipe.recv()
+    for name, (pipe, process) in started.items():
+        pipe.send("go")
+        if pipe.poll(LIMIT):
+            running.append((pipe, process, {"simulator": name, **pipe.recv()}, []))
         else:
             process.kill()
             print(f"{name} took no step in {LIMIT} seconds.")
@@ -60,12 +64,31 @@ def race(contenders):
         process.join()
         row["samples_per_second"] = round(statistics.median(rates))
         row["slowest"], row["fastest"] = round(min(rates)), round(max(rates))
+        print(f"{row['simulator']}: {row['samples_per_second']:,} samples/s", flush=True)
     return [row for _, _, row, _ in running]
+
+
+def chosen(arguments, usual):
+    """The sizes on a command line, each written as numbers with commas, or else the usual ones."""
+    return [tuple(map(int, argument.split(","))) for argument in arguments] or usual
+
+
+def report(name, rows, arguments, students):
+    """Print the rows, and store them for the book if no size was named."""
+    import pandas as pd  # only now: a child's peak memory starts from its parent's
+
+    from qkdlib.results import save_results
+
+    table = pd.DataFrame(rows).drop(columns="example", errors="ignore")
+    print(table.to_string(index=False))
+    if not arguments:
+        save_results(name, table, students)
 
 
 def _serve(pipe, driver, arguments):
     steps = driver(*arguments)
-    next(steps)
+    pipe.send(next(steps))
+    pipe.recv()
     began = time.perf_counter()
     _, example = next(steps)
     first = time.perf_counter() - began

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .backend import Tensor, compiled, constant, ops, stored, take, with_gradient
+from .backend import NAME, Tensor, compiled, constant, ops, stored, take, with_gradient
 
 # sin 2πt = 4t + t·(1/16 − t²)·q(t²) for |t| ≤ ¼. A cubic q is right to 1e-8, and exact at both ends.
 _T = np.cos(np.linspace(0.01, np.pi / 2, 50, endpoint=False)) / 4
@@ -39,7 +39,8 @@ def rotate(state: Tensor, diagonals: Tensor, step: Tensor, sign: int = 1) -> Ten
 
 def times_i(state: Tensor, sign: int = 1) -> Tensor:
     """The state times ±i."""
-    return ops.flip(state, 1) * constant(np.array([[-sign], [sign]], "float32"))
+    signs = np.array([[-sign], [sign]], "float32")
+    return state.flip(1) * state.new_tensor(signs) if NAME == "torch" else ops.flip(state, 1) * signs
 
 
 def first_state(rows: int, inputs: Tensor) -> Tensor:
@@ -66,10 +67,11 @@ def put(array: Tensor, start: Tensor, rows: Tensor) -> Tensor:
     return stored(ops.slice_update(array, corner if isinstance(start, int) else ops.stack(corner), rows))
 
 
-def spread(values: Tensor, sources: np.ndarray, factors: np.ndarray, targets: np.ndarray, size: int) -> Tensor:
-    """A sparse product: add each source row, times its factor, to its target row."""
-    terms = take(values, constant(np.int32(sources))) * constant(np.float32(factors[:, None]))
-    return ops.segment_sum(terms, constant(np.int32(targets)), size)
+def spread(values: Tensor, terms: np.ndarray, size: int) -> Tensor:
+    """A sparse product. Each row of `terms` adds a source row, times a factor, to a target row."""
+    sources, factors, targets = terms.T
+    rows = take(values, constant(np.int32(sources))) * constant(np.float32(factors[:, None]))
+    return ops.segment_sum(rows, constant(np.int32(targets)), size)
 
 
 def differentiable(forward: Callable, backward: Callable) -> Callable[[Any, Tensor, Tensor], Tensor]:

@@ -104,8 +104,10 @@ def stored(x: Tensor) -> Tensor:
 
 
 def take(x: Tensor, rows: Tensor) -> Tensor:
-    """Rows of `x`. Keras' own would first mend negative indices, in five more operations to compile."""
-    return tf.gather(x, rows) if NAME == "tensorflow" else ops.take(x, rows, axis=0)
+    """Rows of `x`. Keras' own would first mend negative indices, in five more operations."""
+    if NAME == "tensorflow":
+        return tf.gather(x, rows)
+    return ops.take(x, rows, axis=0) if NAME == "jax" else x[rows]
 
 
 def is_symbolic(x: Tensor) -> bool:

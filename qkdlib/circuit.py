@@ -115,10 +115,10 @@ class Circuit(keras.layers.Layer):
     @unconverted
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         with full_precision():
-            return self.to_rows(self.read(self.to_columns(inputs), training), inputs)
+            return self.to_rows(self._read(self.to_columns(inputs), training), inputs)
 
-    def read(self, inputs: Tensor, training: bool | None) -> Tensor:
-        """From inputs (n_inputs, batch) to outputs. A circuit may know a way that is shorter than the state."""
+    def _read(self, inputs: Tensor, training: bool | None) -> Tensor:
+        """From inputs (n_inputs, batch) to outputs. A circuit may know a way around the state."""
         state = self.watch(self._state(inputs), training)
         return self._checked("measure", self.measure(state), self.n_outputs, state.shape[2])
 

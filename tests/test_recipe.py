@@ -25,14 +25,15 @@ def small(width=4):
 def test_steps_equal_keras_adamw_on_the_kernels():
     ours, theirs = small(), small()
     qkd.train(ours, DATA, epochs=5, batch_size=40, learning_rate=0.05, weight_decay=2.0, progress=False)
-    adam = keras.optimizers.AdamW(weight_decay=2.0, epsilon=1e-7, global_clipnorm=1.0)
+    # Keras adds its epsilon to the root and we add ours under it, where it matters far less.
+    adam = keras.optimizers.AdamW(weight_decay=2.0, epsilon=1e-12, global_clipnorm=1.0)
     adam.exclude_from_weight_decay(var_names=["bias"])
     theirs.compile(adam, keras.losses.SparseCategoricalCrossentropy(from_logits=True))
     for (rate,) in _schedule(0.05, 5, 1):
         adam.learning_rate = rate
         theirs.train_on_batch(X, y)
     for one, other in zip(ours.get_weights(), theirs.get_weights()):
-        np.testing.assert_allclose(one, other, atol=1e-3)
+        np.testing.assert_allclose(one, other, atol=5e-4)
 
 
 def test_a_model_of_your_own_does_not_decay():

@@ -159,7 +159,7 @@ def _decaying(model: keras.Model) -> np.ndarray:
     angles = {id(variable) for circuit in circuits_in(model) for variable in circuit.weights}
     variables = model.trainable_variables
     flags = [len(variable.shape) > 1 and id(variable) not in angles for variable in variables]
-    marks = np.repeat(np.float32(flags), [math.prod(variable.shape) for variable in variables])
+    marks = np.repeat(np.array(flags, "float32"), [math.prod(variable.shape) for variable in variables])
     return np.pad(marks, (0, -len(marks) % PADDING))
 
 

@@ -84,7 +84,7 @@ def describe(frames: Sequence[pd.DataFrame], training: np.ndarray) -> tuple[tupl
             untrained = values.categories[codes[codes >= 0]].difference(known)
             columns.append(Column(name, kind, 0.0, False, list(known), list(untrained), written))
         else:
-            count = np.count_nonzero(present)
+            count = int(np.count_nonzero(present))
             mean = np.einsum("i,i", np.where(gaps, 0, values) if gaps.any() else values, weights) / count
             columns.append(Column(name, kind, float(mean), bool(count < np.count_nonzero(used))))
             high, low = np.nanmax(values), np.nanmin(values)

@@ -74,7 +74,7 @@ def require_memory(steps: Steps, data: Dataset, size: int) -> None:
     )
 
 
-def check_hooks(taught: bool, usual: dict[str, float], loss: Any, unlabelled: Any, features: Any) -> None:
+def check_hooks(taught: bool, usual: dict[str, Any], loss: Any, unlabelled: Any, features: Any) -> None:
     """Refuse what would do nothing. `usual` has alpha, temperature and feature_weight."""
     if loss is not None and (not callable(loss) or str(getattr(loss, "__module__", "")).startswith("keras.")):
         raise ValueError("loss must be a function of (targets, student_logits, teacher_logits).")

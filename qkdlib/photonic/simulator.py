@@ -18,9 +18,8 @@ from .program import Program
 
 def _forward(program: Program, parameters: Tensor, state: Tensor) -> tuple:
     """The final state; and the gates' elements, the diagonals, and the state that enters each gate."""
-    index, factor, slot = program.terms.T
     count, width = len(program.steps), program.counts.shape[1] + 1
-    slots = ops.reshape(spread(parameters, index, factor, slot, count * width), (count, width, -1))
+    slots = ops.reshape(spread(parameters, program.terms, count * width), (count, width, -1))
     phases, elements = diagonals(program.counts, slots[:, :-1]), _elements(program, parameters)
 
     def step(i: Tensor, carry: tuple) -> tuple:
@@ -57,8 +56,7 @@ def _backward(program: Program, parameters: Tensor, kept: tuple, pull: Tensor) -
     by_slot = ops.reshape(by_slot, (count * len(sums), -1))
     if parameters.shape[1] == 1:  # the samples share the parameters
         by_slot = ops.sum(by_slot, axis=1, keepdims=True)
-    index, factor, slot = program.terms.T
-    return spread(by_slot, slot, factor, index, parameters.shape[0]), by_state
+    return spread(by_slot, program.terms[:, ::-1], parameters.shape[0]), by_state
 
 
 run = differentiable(_forward, _backward)

@@ -128,14 +128,14 @@ class QubitCircuit(GateCircuit):
     def measure(self, state: Tensor) -> Tensor:
         return READOUTS[self.readout].measure(state)
 
-    def read(self, inputs: Tensor, training: bool | None) -> Tensor:
+    def _read(self, inputs: Tensor, training: bool | None) -> Tensor:
         """Means need neither the last phases nor, after few layers, the whole state."""
         readout, ours = READOUTS[self.readout], type(self) in (QubitCircuit, WiredCircuit)
         plain = ours and readout.averaged and self.encoding == "angle"  # a subclass may evolve in its own way
         if not (program := plain and compile_means(self.gates, self.qubits, readout.pauli)):
-            return super().read(inputs, training)
+            return super()._read(inputs, training)
         rows, circuits = len(program.generators), program.offsets.shape[2]
-        equal = np.full((rows, 1, 1), rows**-0.5, "float32") * np.float32([[1], [0]])
+        equal = np.array([[rows**-0.5], [0]], "float32")
         state = ops.broadcast_to(constant(equal), (rows, 2, circuits * ops.shape(inputs)[1]))
         state = simulator.run(program, self.parameters_of(inputs), state)
         return ops.reshape(means(state)[: self.qubits // circuits], (self.qubits, -1))

@@ -48,7 +48,7 @@ def compile_means(gates: Gates, qubits: int, pauli: str) -> Program | None:
     """A program that, from equal amplitudes, gives what `gates` give from |0…0⟩, as means of Z.
 
     A qubit's mean depends only on its light cone: the gates from which a path leads to it. If the cones are
-    small, each is a circuit of its own, with that qubit first. If not, there is one circuit of all the qubits.
+    small, each is a circuit of its own, with that qubit first. If not, one circuit has all the qubits.
     Every sample has its own phases here, so past `MOST_PHASES` there is no program.
     """
     turns = schedule(gates, qubits, pauli)
@@ -105,7 +105,7 @@ def _cone(turns: list[Turn], qubit: int, qubits: int) -> tuple[list[Turn], int]:
 
 def _program(circuits: Sequence[list[Turn]], qubits: int, measured: bool) -> Program:
     """If it is `measured`, it has no first diagonal and no last one: they would change no probability."""
-    sites = [("Z", (q,)) for q in range(qubits)]
+    sites: list[tuple] = [("Z", (q,)) for q in range(qubits)]
     sites += sorted({(turn.axis, turn.wires) for turns in circuits for turn in turns} - set(sites))
     column = {site: k for k, site in enumerate(sites)}
     last = max((turn.step for turns in circuits for turn in turns), default=0)
