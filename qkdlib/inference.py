@@ -17,7 +17,7 @@ from .defaults import TRUSTED_TRACE
 from .models.saving import head_of
 from .photonic.trace import leak_message, traces_of
 
-BATCH = 250  # at most
+BATCH = 1000  # at most; a quarter of that unless the layers are known, and have no convolution's maps
 
 
 class Prediction(NamedTuple):
@@ -44,9 +44,10 @@ def predict_quietly(model: keras.Model, x: np.ndarray, steps: Steps | None = Non
         raise ValueError("There are no inputs to predict from.")
     if not model.built:
         model(x[:1])
-    run, compiles = _function(model, steps or shared_steps(model))
+    run, compiles = _function(model, steps := steps or shared_steps(model))
+    most = BATCH if compiles and steps and not steps.convolves else BATCH // 4
     amplitudes = max((circuit.dimension * circuit.uploads for circuit in circuits_in(model)), default=0)
-    size = int(np.clip(2**22 // max(x[0].size, 32 * amplitudes), 1, BATCH))  # fewer, if they are large
+    size = int(np.clip(2**22 // max(x[0].size, 32 * amplitudes), 1, most))  # fewer, if they are large
     results = []
     for start in range(0, len(x), size):
         batch = x[start : start + size]

@@ -18,7 +18,7 @@ class Batches:
         self.x, self.y = np.ascontiguousarray(data.x_train, dtype), data.y_train
         self.guide, self.view, self.size, classes = guide, view, size, len(data.class_names)
         self.one_hot = np.eye(classes + 1, classes, dtype="float32")  # the label −1 gets a row of zeros
-        self.depth = int(np.clip(2**21 // (size * self.x[0].size), 1, 128))
+        self.depth = int(np.clip(2**23 // (size * self.x[0].size), 1, 128))
         x = _aligned((self.depth, size, *self.x.shape[1:]), dtype)
         widths = classes, guide.logits.shape[1] if guide else classes
         self.stack = Batch(

@@ -148,10 +148,11 @@ def initial_state(model: keras.Model) -> State:
 
 
 def assign(model: keras.Model, state: State) -> None:
-    """Give the model the weights in a state."""
-    variables = model.trainable_variables + model.non_trainable_variables
-    for variable, value in zip(variables, _split(model, state.weights) + state.others):
-        variable.assign(value)
+    """Give the model the weights in a state. Outside a compiled step, NumPy cuts them up far sooner."""
+    variables = model.trainable_variables
+    parts = np.split(state.weights.numpy(), np.cumsum([math.prod(variable.shape) for variable in variables]))
+    for variable, value in zip(variables + model.non_trainable_variables, parts[:-1] + state.others):
+        variable.assign(np.reshape(value, variable.shape))
 
 
 def _decaying(model: keras.Model) -> np.ndarray:

@@ -93,7 +93,7 @@ def bits(qubits: int) -> np.ndarray:
 
 def _cone(turns: list[Turn], qubit: int, qubits: int) -> tuple[list[Turn], int]:
     """The turns that reach a qubit's Z, on wires that are numbered from it; and how many wires that is."""
-    wires, kept = {qubit}, []
+    wires, kept = {qubit}, list[Turn]()
     latest_first = sorted(turns, key=lambda turn: -turn.step)
     for step, together in groupby(latest_first, lambda turn: turn.step):  # these commute
         if kept or step % 2:  # and so does Z, with the diagonals after its last RY
