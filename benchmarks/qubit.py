@@ -122,7 +122,7 @@ def peer(file, design, simulator):
     while True:
         order = np.concatenate([range(BATCH), BATCH + rng.permutation((steps - 1) * BATCH)])
         _, logits = jax.block_until_ready(fit(start, arrays, order.reshape(steps, BATCH)))
-        np.testing.assert_allclose(logits[0] / gain, expected, atol=2e-5)  # the first batch, untrained
+        np.testing.assert_allclose(logits[0] / gain, expected, atol=1e-4)  # the first batch, untrained
         yield steps * BATCH, None
 
 

@@ -17,7 +17,8 @@ from .defaults import TRUSTED_TRACE
 from .models.saving import head_of
 from .photonic.trace import leak_message, traces_of
 
-BATCH = 1000  # at most; a quarter of that unless the layers are known, and have no convolution's maps
+BATCH = 250  # at most
+LIGHT_BATCH = 1000  # for dense layers and a small circuit, where a call costs as much as its work
 
 
 class Prediction(NamedTuple):
@@ -45,8 +46,8 @@ def predict_quietly(model: keras.Model, x: np.ndarray, steps: Steps | None = Non
     if not model.built:
         model(x[:1])
     run, compiles = _function(model, steps := steps or shared_steps(model))
-    most = BATCH if compiles and steps and not steps.convolves else BATCH // 4
     amplitudes = max((circuit.dimension * circuit.uploads for circuit in circuits_in(model)), default=0)
+    most = LIGHT_BATCH if steps and steps.known and not steps.convolves and amplitudes <= 64 else BATCH
     size = int(np.clip(2**22 // max(x[0].size, 32 * amplitudes), 1, most))  # fewer, if they are large
     results = []
     for start in range(0, len(x), size):

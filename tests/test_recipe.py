@@ -5,7 +5,7 @@ import pytest
 
 import qkdlib as qkd
 from qkdlib.backend import keras
-from qkdlib.distill import _schedule
+from qkdlib.distill import _schedule, _width
 from qkdlib.parts import Bound
 from qkdlib.teachers import Teacher, prepare_teacher
 
@@ -58,6 +58,18 @@ def test_a_narrow_model_gets_a_low_temperature(width, temperature):
     options = {"teacher": Teacher(9 * np.eye(10, dtype="float32")[y]), "epochs": 1, "progress": False}
     usual, named = (qkd.train(small(width), DATA, temperature=tau, **options) for tau in (None, temperature))
     assert usual.history.loss[0] == named.history.loss[0]
+
+
+def test_a_nested_model_gets_the_temperature_of_its_last_layer():
+    assert _width(keras.Sequential([keras.Input((3,)), small(7), keras.layers.Rescaling(1.0)])) == 7
+
+
+def test_a_grey_cnn_of_your_own_may_have_layers_that_xla_lacks():
+    x = np.resize(X, (40, 4, 4, 1))
+    layers = [keras.layers.Resizing(6, 6, "bicubic"), keras.layers.Conv2D(2, 3), keras.layers.Flatten()]
+    model = keras.Sequential([keras.Input((4, 4, 1)), *layers, keras.layers.Dense(10)])
+    run = qkd.train(model, qkd.Dataset(x, y, x[:0], y[:0], x, y, DATA.class_names), epochs=1, progress=False)
+    assert run.test_accuracy == np.mean(np.argmax(model(x), 1) == y)
 
 
 def test_bound_scales_before_it_bounds():

@@ -57,9 +57,10 @@ class Steps:
         self.convolves = any("Conv" in type(layer).__name__ for layer in layers)
         self.loops = any(isinstance(layer, keras.layers.RNN) for layer in layers)  # no trace can leave one
         able = all(layer.supports_jit or circuits_in(layer) for layer in layers)
+        self.known = design(model) is not None  # any other layer may claim to suit XLA, and not do so
         # On a CPU, XLA is several times slower than TensorFlow's own kernels at training convolutions, and
         # at running them on colours. On grey images it runs them faster.
-        grey = [x.shape[-1] for x in getattr(model, "inputs", None) or []] == [1]
+        grey = self.known and [x.shape[-1] for x in getattr(model, "inputs", None) or []] == [1]
         self.predict = _tidy(self._predict, able and (grey or not self.convolves))
         self.fit = _tidy(self._fit, able and not self.convolves)
 

@@ -150,8 +150,8 @@ def train(
             of inputs to logits, an array of logits for `data.x_train`, or the path of a `.keras` or
             `.npy` file. It runs once. Without one, the loss is the cross-entropy alone.
         alpha: The weight of the labels; the teacher gets 1 − alpha. At 0, no labels are needed.
-        temperature: What both sets of logits are divided by: 16, or 4 if the model's last dense layer reads
-            fewer than four numbers for every ten classes, and so cannot follow all of the teacher's logits.
+        temperature: What both sets of logits are divided by: 16 if the model's last dense layer reads at
+            least four numbers for every ten classes, and so can follow all of the teacher's logits; else 4.
         epochs: Passes over the training set.
         batch_size: 64 unless given, or down to 8 for a small data set.
         learning_rate: The peak of the schedule.
@@ -293,9 +293,13 @@ def _lessons(data: Dataset, teacher: Any, unlabelled: Any, alpha: float) -> tupl
 
 
 def _width(model: keras.Model) -> int:
-    """How many numbers the model's last dense layer reads, or 0 if it has none."""
-    dense = [layer for layer in model.layers if isinstance(layer, keras.layers.Dense) and layer.built]
-    return dense[-1].kernel.shape[0] if dense else 0
+    """How many numbers the model's last dense layer reads, however it is nested, or 0 if it has none."""
+    for layer in reversed(model.layers):
+        if isinstance(layer, keras.layers.Dense) and layer.built:
+            return layer.kernel.shape[0]
+        if isinstance(layer, keras.Model) and (width := _width(layer)):
+            return width
+    return 0
 
 
 def _row(epoch: int, means: Metrics, taught: bool) -> dict[str, float]:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import sys
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,8 @@ from .._support.folder import Folder
 from .._support.memory import assuming_room
 from .._support.progress import progress_bar
 from .._support.spreadsheet import write_csv
-from .formats import default_settings, defaults_of, unnamed_settings
+from ..data import BUILT_IN
+from .formats import FORMAT, default_settings, defaults_of, unnamed_settings
 from .jobs import EXPOSED, Inputs, Job, Result, cautions, identity, source_of
 from .plan import Planned, read_plan
 from .runner import design, run_missing
@@ -62,9 +63,9 @@ def run_sweep(
     with SweepFolder(out) as folder:
         folder.claim([RESULTS, HISTORIES])
         folder.read()
-        if former := [made for made in map(defaults_of, folder.records.values()) if made != present]:
-            runs = read_plan(plan, unnamed_settings(former[0]))
-            jobs = list(_checked_jobs(runs, keep, former[0]))
+        if former := next((r for r in folder.records.values() if defaults_of(r) != present), None):
+            runs = read_plan(plan, unnamed_settings(former))
+            jobs = _as_taught_then(folder, _checked_jobs(runs, keep, defaults_of(former)))
             _only_read(folder, jobs)
         distinct = sorted(dict.fromkeys(jobs), key=design)
         with progress_bar(len(distinct), "run", progress, initial=sum(map(folder.has, distinct))) as bar:
@@ -137,6 +138,20 @@ class SweepFolder(Folder):
                 with open(self.path / name, "rb") as file:
                     if not (header := file.readline().strip()) or header.endswith(end):
                         yield name
+
+
+def _as_taught_then(folder: SweepFolder, jobs: Iterable[Job]) -> list[Job]:
+    """Another version shipped other teachers, whose digests we cannot work out. Know their runs by name."""
+
+    def named(settings: Mapping[str, Any], format: int = FORMAT) -> str:
+        names = Path(settings["data"]).name, settings["teacher"] or settings["data"]
+        return identity(settings, str(names), format) if names[1] in BUILT_IN else ""
+
+    digests = {named(r["settings"], r["format"]): r["digest"] for r in folder.records.values()}
+    return [
+        job._replace(digest=digests.get(name, job.digest)) if (name := named(vars(job.settings))) else job
+        for job in jobs
+    ]
 
 
 def _only_read(folder: SweepFolder, jobs: list[Job]) -> None:

@@ -51,7 +51,8 @@ def defaults_of(record: Mapping[str, Any]) -> dict[str, Any]:
     return record.get("defaults", UNRECORDED)
 
 
-def unnamed_settings(made_under: Mapping[str, Any]) -> dict[str, Any]:
-    """The `Settings` that a run had under those defaults, where it named none."""
-    values = {name.lower(): made_under[name] for name in ("ALPHA", "EPOCHS", "LEARNING_RATE")}
-    return values | ({"temperature": 4.0, "leak_penalty": 5.0} if made_under == UNRECORDED else {})
+def unnamed_settings(record: Mapping[str, Any]) -> dict[str, Any]:
+    """The `Settings` that a run had under a record's defaults, where it named none."""
+    values = {name.lower(): defaults_of(record)[name] for name in ("ALPHA", "EPOCHS", "LEARNING_RATE")}
+    values |= {"temperature": 4.0, "leak_penalty": 5.0} if record["format"] < 3 else {}
+    return values | ({"modes": 2} if record["format"] == 1 else {})  # for any number of classes

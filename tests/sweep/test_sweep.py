@@ -239,13 +239,17 @@ def test_a_small_worker_runs_many_designs_and_judges_its_own_memory(plan, tmp_pa
     assert re.search(r"qubits=19.*room for 1\.\d+ GB", table.error.iloc[-1])
 
 
-def test_a_released_sweep_folder_still_opens_wherever_it_is_moved(tmp_path, performed):
-    shutil.copytree(FIXTURE, tmp_path / "moved")
+@pytest.mark.parametrize("fixture", [FIXTURE, FIXTURE.with_name("sweep-of-several-sets")])
+def test_a_released_sweep_folder_still_opens_wherever_it_is_moved(fixture, tmp_path, performed):
+    """The second has the teachers that were shipped then, and twelve classes in two modes."""
+    shutil.copytree(fixture, tmp_path / "moved")
     with pytest.warns(UserWarning, match="default settings of another version"):
         run_sweep(tmp_path / "moved" / "plan.toml", tmp_path / "moved")
     assert not performed
     for name in "results.csv", "histories.csv":
-        released = pd.read_csv(FIXTURE / name)
+        released = pd.read_csv(fixture / name)
+        if name == "results.csv":  # it now names a built-in set's teacher too
+            released["teacher"] = released.teacher.fillna(released.data)
         pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "moved" / name)[released.columns], released)
 
 
