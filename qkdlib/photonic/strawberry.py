@@ -13,6 +13,7 @@ from typing import Any
 
 import scipy.integrate
 
+from .. import backend  # noqa: F401 (Strawberry Fields would import TensorFlow, and not quietly)
 from .gates import Gates, with_parameters
 
 vars(scipy.integrate).setdefault("simps", scipy.integrate.simpson)
