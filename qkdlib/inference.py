@@ -47,7 +47,9 @@ def predict_quietly(model: keras.Model, x: np.ndarray, steps: Steps | None = Non
         model(x[:1])
     run, compiles = _function(model, steps := steps or shared_steps(model))
     amplitudes = max((circuit.dimension * circuit.uploads for circuit in circuits_in(model)), default=0)
-    most = LIGHT_BATCH if steps and steps.known and not steps.convolves and amplitudes <= 64 else BATCH
+    random = any("int" in variable.dtype for variable in model.variables)  # its draws are shared by a batch
+    light = steps and steps.known and not (steps.convolves or random) and amplitudes <= 64
+    most = LIGHT_BATCH if light else BATCH
     size = int(np.clip(2**22 // max(x[0].size, 32 * amplitudes), 1, most))  # fewer, if they are large
     results = []
     for start in range(0, len(x), size):
