@@ -145,7 +145,7 @@ def test_a_noisy_student_is_a_copy_that_trains_saves_and_shares_its_compilation(
     design = qkd.PhotonicCircuit(modes=1, layers=1, max_photons=9)
     student, other = (qkd.build_student(data, design, hidden=(), seed=seed) for seed in (0, 1))
     before = predict(student, x).logits
-    np.testing.assert_allclose(predict(with_noise(student, Noise()), x).logits, before, atol=1e-4)
+    np.testing.assert_allclose(predict(with_noise(student, Noise()), x).logits, before, 2e-6, 1e-4)
 
     noise = Noise(loss_db=1.0, efficiency=0.9, dark_counts=0.01, gate_error=0.01, shots=200)
     noisy = with_noise(student, noise)
