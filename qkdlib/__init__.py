@@ -16,6 +16,7 @@ _HOMES = {
     "Circuit": "circuit",
     "PhotonicCircuit": "photonic.layer",
     "QubitCircuit": "qubit.layer",
+    "LinearOpticalCircuit": "linear_optics.layer",
     "build_student": "models",
     "build_teacher": "models",
     "load_student": "models.saving",
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from .distill import train as train
     from .distill.loss import distillation_loss as distillation_loss
     from .inference import predict as predict
+    from .linear_optics.layer import LinearOpticalCircuit as LinearOpticalCircuit
     from .models import build_student as build_student
     from .models import build_teacher as build_teacher
     from .models.saving import load_student as load_student

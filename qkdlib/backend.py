@@ -70,6 +70,27 @@ def compiled(function: Callable[..., Any], jit: bool = True) -> Callable[..., An
     return call
 
 
+def compiled_both_ways(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """`compiled`, with its gradient. TensorFlow's own way to differentiate compiled code fails in a loop."""
+    if NAME != "tensorflow":
+        return compiled(function)
+
+    def slopes(tensors: tuple, pull: Tensor) -> tuple:
+        with tf.GradientTape() as tape:
+            tape.watch(tensors)
+            result = function(*tensors)
+        return tape.gradient(result, tensors, pull)
+
+    there, back = compiled(function), compiled(slopes)
+
+    def call(*tensors: Tensor) -> Tensor:
+        if tf.__internal__.get_enclosing_xla_context():  # there the forward pass need not run twice
+            return function(*tensors)
+        return with_gradient(lambda *tensors: (there(*tensors), tensors), back, *tensors)
+
+    return call
+
+
 def unconverted(function: Callable[..., Any]) -> Callable[..., Any]:
     """Keep TensorFlow's AutoGraph from rewriting a function, and what it calls, in a tf.function."""
     return tf.autograph.experimental.do_not_convert(function) if tf else function
@@ -141,6 +162,16 @@ def uniform(shape: Sequence[Any], key: Tensor) -> Tensor:
     if NAME == "jax":
         return jax.random.uniform(key.astype("uint32"), shape)
     return ops.convert_to_tensor(np.random.default_rng([k % 2**32 for k in key.tolist()]).random(shape, "f"))
+
+
+def in_numpy(function: Callable[..., np.ndarray], x: Tensor, *others: Tensor) -> Tensor:
+    """``function(x, *others)`` in NumPy: shaped like `x`, with no gradient. Not in TensorFlow's XLA."""
+    x = ops.stop_gradient(x)
+    if NAME == "tensorflow":
+        return tf.ensure_shape(tf.numpy_function(function, [x, *others], x.dtype), x.shape)
+    if NAME == "jax":
+        return jax.pure_callback(function, x, x, *others)
+    return x if is_symbolic(x) else ops.convert_to_tensor(function(*map(ops.convert_to_numpy, (x, *others))))
 
 
 def with_gradient(forward: Callable, backward: Callable, *tensors: Tensor) -> Tensor:

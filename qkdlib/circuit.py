@@ -3,6 +3,7 @@
 import inspect
 import math
 import random
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -38,10 +39,12 @@ class Circuit(keras.layers.Layer):
 
     Attributes:
         gain: What `build_student` multiplies the readout by, so that the logits can span a teacher's.
+        head_scale: The size that it gives the head's first weights, as a share of Glorot's.
     """
 
-    gain = 80.0
+    gain, head_scale = 80.0, 1.0
     uploads = 1  # how often the input enters
+    calls_python = False  # so that XLA cannot compile a model around it
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         circuit = super().__new__(cls, *args, **kwargs)
@@ -60,7 +63,9 @@ class Circuit(keras.layers.Layer):
         self.initial = one_of("initial", initial, ("identity", "uniform"))
         self.seed = None if seed is None else whole_number("seed", seed, 0)
 
-    def declare(self, *, n_inputs: int, n_outputs: int, dimension: int, weights_per_layer: int) -> None:
+    def declare(
+        self, *, n_inputs: int, n_outputs: int, dimension: int, weights_per_layer: int, extra_rows: int = 0
+    ) -> None:
         """State the circuit's sizes, `dimension` being its number of amplitudes, and draw its weights."""
         self.n_inputs, self.n_outputs, self.dimension = n_inputs, n_outputs, dimension
         self._largest_batch = 0
@@ -68,9 +73,9 @@ class Circuit(keras.layers.Layer):
         # Without a seed, follow keras.utils.set_random_seed, as Keras' own layers do.
         rng = np.random.default_rng(random.getrandbits(32) if self.seed is None else self.seed)
         self.kernel = self.add_weight(
-            shape=(int(self.layers), weights_per_layer),
+            shape=(self.layers + extra_rows, weights_per_layer),
             initializer=lambda shape, dtype: self.initial_weights(rng, shape).astype("float32"),
-            trainable=self.layers * weights_per_layer > 0,
+            trainable=(self.layers + extra_rows) * weights_per_layer > 0,
             autocast=False,
             name="kernel",
         )
@@ -157,6 +162,15 @@ class Circuit(keras.layers.Layer):
             fits_in_memory(needed, f"{size}, and a batch of {batch}", f"{settings}, layers or the batch size")
             self._largest_batch = batch
 
+    def one_input(self, row: Tensor) -> list[float]:
+        """The input of an export, checked."""
+        row = np.asarray(ops.convert_to_numpy(row) if ops.is_tensor(row) else row, float)
+        if row.shape != (self.n_inputs,) or not np.isfinite(row).all():
+            raise ValueError(
+                f"row must be one input of {self.n_inputs} finite numbers; got shape {row.shape}."
+            )
+        return row.tolist()
+
     def to_columns(self, inputs: Tensor) -> Tensor:
         """From (..., n_inputs) to (n_inputs, batch)."""
         self.compute_output_shape(inputs.shape)
@@ -211,3 +225,25 @@ def layers_in(model: keras.Layer) -> list[keras.Layer]:
 
 def circuits_in(model: keras.Layer) -> list[Circuit]:
     return [layer for layer in layers_in(model) if isinstance(layer, Circuit)]
+
+
+def with_circuits(student: keras.Model, kind: type, change: Callable, otherwise: str) -> keras.Model:
+    """A copy of a student, with ``change(circuit, its place among the layers)`` for each circuit."""
+    direct = [layer for layer in getattr(student, "layers", []) if type(layer) is kind]
+    if not (
+        isinstance(student, keras.Sequential)
+        and direct
+        and sorted(map(id, direct)) == sorted(map(id, circuits_in(student)))
+    ):
+        raise ValueError(
+            f"student must be a keras.Sequential whose circuits are plain {kind.__name__}s, each once among "
+            f"its own layers. In another model, {otherwise}."
+        )
+    copy = keras.models.clone_model(student)
+    copy.set_weights(student.get_weights())
+    for layer in layers_in(copy):  # as loading does; a Normalization computes with copies of its weights
+        getattr(layer, "finalize_state", list)()
+    layers = [change(layer, k) if type(layer) is kind else layer for k, layer in enumerate(copy.layers)]
+    return type(student)(
+        [keras.Input(student.input_shape[1:], dtype=student.inputs[0].dtype), *layers], name=student.name
+    )

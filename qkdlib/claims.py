@@ -14,6 +14,7 @@ from .results import load_results
 from .statistics import Estimate, estimate, pace
 
 STUDENTS = ("paper", "default")
+LEAN = "lean"  # of single photons in twelve modes. Its width is its number of photons.
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,8 @@ class Claim:
 
     def result(self, student: str) -> str:
         """The outcome and the effect, as the book prints them."""
-        effect = self.effect(student)
-        return f"{self.outcome(effect)}: {effect} {self.unit}"
+        effect, unit = self.effect(student), self.unit.replace("modes", _width(student))
+        return f"{self.outcome(effect)}: {effect} {unit}"
 
     def report(self, students: tuple[str, ...] = STUDENTS) -> None:
         for student in students:
@@ -71,34 +72,43 @@ def decay(rows: pd.DataFrame) -> float:
     return float(np.exp(-np.polyfit(rows.width, np.log(rows.variance), 1)[0]))
 
 
+def _runs(name: str, student: str) -> pd.DataFrame:
+    if student == LEAN:
+        runs = load_results("lean-verdict" if name == "shapes" else "lean-histories")
+        runs = runs[runs.epoch == runs.epoch.max()] if name == "reproduction" else runs
+    else:
+        runs = load_results(name)
+    return runs[runs.case == student]
+
+
+def _width(student: str) -> str:
+    return "photons" if student == LEAN else "modes"
+
+
 def _accuracy(student: str) -> Estimate:
     """On 10,000 images, averaged over MNIST and Fashion-MNIST."""
-    runs = load_results("reproduction").query("n_train == 10_000")
-    return estimate(teacher_effects(runs[runs.case == student], "test_accuracy"))
+    return estimate(
+        teacher_effects(_runs("reproduction", student).query("n_train == 10_000"), "test_accuracy")
+    )
 
 
 def _pace(value: str, student: str) -> Estimate:
     """In the same runs: how much less of `value` there is with the teacher."""
-    histories = load_results("reproduction-histories").query("n_train == 10_000")
-    return estimate(-teacher_effects(pace(histories[histories.case == student], ["data"]), value))
-
-
-def _shapes(student: str) -> pd.DataFrame:
-    runs = load_results("shapes")
-    return runs[runs.case == student]
+    histories = _runs("reproduction-histories", student).query("n_train == 10_000")
+    return estimate(-teacher_effects(pace(histories, ["data"]), value))
 
 
 def _every_shape(student: str) -> Estimate:
     """The least effect of any shape. The intervals hold all together, so their least ends bound it."""
-    shapes = teacher_effects(_shapes(student), "test_accuracy", ["modes", "layers"]).groupby(
-        ["modes", "layers"]
-    )
+    shape = [_width(student), "layers"]
+    shapes = teacher_effects(_runs("shapes", student), "test_accuracy", shape).groupby(shape)
     return Estimate(*np.min([estimate(effects, shapes.ngroups) for _, effects in shapes], axis=0).tolist())
 
 
 def _size(setting: str, before: int, after: int, student: str) -> Estimate:
     """Averaged over the other dimension of the grid, and over both arms."""
-    means = 100 * _shapes(student).pivot_table("test_accuracy", "seed", setting)
+    setting = _width(student) if setting == "modes" else setting
+    means = 100 * _runs("shapes", student).pivot_table("test_accuracy", "seed", setting)
     return estimate(means[after] - means[before])
 
 

@@ -20,16 +20,16 @@ def batch_size(samples: int) -> int:
     return next((size for size in (64, 32, 16) if samples >= 64 * size), 8)
 
 
-def temperature(width: int, classes: int) -> float:
+def temperature(width: int, classes: int, lean: bool = False) -> float:
     """For a model whose last layer makes its logits from `width` numbers.
 
     A high temperature asks for all of the teacher's logits. A narrow model cannot give them, and in trying
-    it merges classes.
+    it merges classes. A lean student has too few weights to give them all, and gets half.
 
     >>> temperature(10, classes=10), temperature(2, classes=10)
     (16.0, 4.0)
     """
-    return TEMPERATURE if width >= 0.4 * classes else NARROW_TEMPERATURE
+    return TEMPERATURE / (1 + lean) if width >= 0.4 * classes else NARROW_TEMPERATURE
 
 
 def weight_decay(steps: int) -> float:
@@ -39,6 +39,11 @@ def weight_decay(steps: int) -> float:
     (0.3, 0.05)
     """
     return min(0.3, 1000 / steps)
+
+
+def components_for(samples: int, classes: int) -> int:
+    """How many principal components a lean student reads, if its circuit has as many inputs."""
+    return max(24 if samples < 20_000 else 36, classes)
 
 
 def circuit_for(classes: int) -> dict[str, float]:

@@ -72,15 +72,6 @@ class GateCircuit(Circuit):
             for source, scale, offset in zip(*(column.tolist() for column in self.wiring))
         ]
 
-    def one_input(self, row: Tensor) -> list[float]:
-        """The input of an export, checked."""
-        row = np.asarray(ops.convert_to_numpy(row) if ops.is_tensor(row) else row, float)
-        if row.shape != (self.n_inputs,) or not np.isfinite(row).all():
-            raise ValueError(
-                f"row must be one input of {self.n_inputs} finite numbers; got shape {row.shape}."
-            )
-        return row.tolist()
-
     def prepare(self, inputs: Tensor) -> Tensor:
         """The state before the first gate."""
         raise NotImplementedError

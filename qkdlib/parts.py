@@ -97,6 +97,56 @@ class Standardise(keras.layers.Layer):
 
 
 @keras.saving.register_keras_serializable("qkdlib")
+class Projection(keras.layers.Layer):
+    """(x − mean) @ axes: a fixed linear map, such as that on principal components."""
+
+    def __init__(self, components: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.components = components
+
+    def build(self, input_shape: tuple) -> None:
+        fixed = {"initializer": "zeros", "trainable": False}
+        self.mean = self.add_weight(shape=input_shape[-1:], name="mean", **fixed)
+        self.axes = self.add_weight(shape=(input_shape[-1], self.components), name="axes", **fixed)
+
+    def call(self, inputs: Tensor) -> Tensor:
+        return ops.matmul(inputs - self.mean, self.axes)
+
+    def compute_output_shape(self, input_shape: tuple) -> tuple:
+        return (*input_shape[:-1], self.components)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"components": self.components}
+
+
+@keras.saving.register_keras_serializable("qkdlib")
+class ScaleAndOffset(keras.layers.Layer):
+    """Deal the features out in turn to `units` outputs, each with a trained scale and offset.
+
+    >>> print(np.array(ScaleAndOffset(5)(np.array([[1.0, 2.0]]))))
+    [[1. 2. 1. 2. 1.]]
+    """
+
+    def __init__(self, units: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.units = units
+
+    def build(self, input_shape: tuple) -> None:
+        self.scale = self.add_weight(shape=(self.units,), initializer="ones", name="scale")
+        self.offset = self.add_weight(shape=(self.units,), initializer="zeros", name="offset")
+
+    def call(self, inputs: Tensor) -> Tensor:
+        rounds = -(-self.units // inputs.shape[-1])
+        return ops.concatenate([inputs] * rounds, -1)[..., : self.units] * self.scale + self.offset
+
+    def compute_output_shape(self, input_shape: tuple) -> tuple:
+        return (*input_shape[:-1], self.units)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"units": self.units}
+
+
+@keras.saving.register_keras_serializable("qkdlib")
 class Float64Sequential(keras.Sequential):
     """A model for a table that float32 would blur. Keras' `fit` and `predict` cast any array to that."""
 

@@ -16,8 +16,9 @@ if TYPE_CHECKING:
     from .circuit import Circuit
     from .data import Dataset
 
-STUDENTS = ("photonic", "qubit", "as-written", "classical")
-QUANTUM, LIGHT = STUDENTS[:3], ("photonic", "as-written")
+STUDENTS = ("photonic", "qubit", "single-photon", "as-written", "classical")
+QUANTUM, LIGHT, PHOTONS = STUDENTS[:4], ("photonic", "as-written"), ("single-photon",)
+GATES = ("photonic", "qubit", "as-written")
 MADE_TEACHERS = ("none", "own", "smoothing")
 
 
@@ -29,7 +30,7 @@ def _setting(
     students: Sequence[str] = STUDENTS,
     needs: str = "",
 ) -> Any:
-    """`to` names the calls that take it. `needs` is the "teacher", "circuit" or "layers" it acts on."""
+    """`to` names the calls that take it. `needs` is what it acts on: a key of `lacking` in `unused`."""
     facts = {"check": check, "help": help, "to": to, "students": students, "needs": needs}
     return field(default=default, metadata=facts)
 
@@ -78,33 +79,36 @@ class Settings:
         "smoothing (smoothed labels; use temperature 1) or, in a sweep, none. A built-in set has its shipped "
         "teacher, and other data get their own.")
     student: str = _setting(
-        "photonic", _among(*STUDENTS), "photonic, qubit, as-written (the paper's, with no bounds) or "
-        "classical (the photonic student's control).")
+        "photonic", _among(*STUDENTS), "photonic, qubit, single-photon (linear optics), as-written (the "
+        "paper's, with no bounds) or classical (the photonic student's control).")
     control: bool = _setting(
         False, _flag, "In a sweep: train this student's classical control in its place.", "", QUANTUM)
     modes: int | None = _setting(
         None, whole_number, "Modes of light: 2. Past ten classes it is 4, and past fifty 5, with patterns, "
-        "gain, head_scale and leak_penalty to suit.", "circuit", (*LIGHT, "classical"))
+        "gain, head_scale and leak_penalty to suit. Single photons have 12.", "circuit",
+        (*LIGHT, *PHOTONS, "classical"))
+    photons: int = _setting(
+        3, whole_number, "The number of single photons.", "circuit", PHOTONS)
     qubits: int = _setting(
         4, whole_number, "The number of qubits.", "circuit", ["qubit"])
     layers: int = _setting(
         4, _count, "The circuit's trainable layers; 0 is the encoder alone.", "circuit", QUANTUM,
-        needs="circuit")
+        needs="size")
     reupload: bool = _setting(
-        False, _flag, "Apply the encoder before every layer.", "circuit", QUANTUM)
+        False, _flag, "Apply the encoder before every layer.", "circuit", GATES)
     max_photons: int | None = _setting(
         None, whole_number, "Keep the states with at most this many photons in all.", "circuit", LIGHT,
-        needs="circuit")
+        needs="size")
     cutoff: int | None = _setting(
         None, whole_number, "Instead, keep fewer than this many in each mode.", "circuit", LIGHT,
-        needs="circuit")
+        needs="size")
     readout: str | None = _setting(
         None, _text, "For light: patterns, probabilities, x or xp. For qubits: x, z or probabilities.",
-        "circuit", QUANTUM,
-        needs="circuit")
+        "circuit", GATES,
+        needs="size")
     patterns: int | None = _setting(
         None, whole_number, "How many photon patterns are read out.", "circuit", LIGHT,
-        needs="circuit")
+        needs="size")
     leak_penalty: float | None = _setting(
         None, _size, "The weight of 1 - trace in the loss: 100.", "circuit", ["photonic"],
         needs="circuit")
@@ -115,7 +119,7 @@ class Settings:
     initial: str = _setting(
         "identity", _text, "The circuit's first weights: identity or uniform.", "circuit", QUANTUM, "layers")
     frozen: bool = _setting(
-        False, _flag, "Keep the circuit at its first weights.", "", QUANTUM, "layers")
+        False, _flag, "Keep the circuit at its first weights.", "", QUANTUM, "weights")
     loss_db: float = _setting(
         0.0, _size, "Noise, in training and in testing: each layer's loss in dB.", "noise", LIGHT, "layers")
     efficiency: float = _setting(
@@ -128,22 +132,38 @@ class Settings:
         0.0, _share, "Noise: the standard deviation of each gate's parameters.", "noise", LIGHT,
         needs="circuit")
     shots: int | None = _setting(
-        None, whole_number, "Noise: how often the circuit is run for each sample.", "noise", LIGHT,
-        needs="circuit")
+        None, whole_number, "Noise: how often the circuit is run for each sample.", "noise",
+        (*LIGHT, *PHOTONS), "circuit")
+    indistinguishability: float = _setting(
+        1.0, _share, "Noise: how well two photons interfere.", "noise", PHOTONS, "circuit")
+    transmission: float = _setting(
+        1.0, _share, "Noise: the chance that a photon is detected. It matters only with shots.", "noise",
+        PHOTONS, "circuit")
+    phase_error: float = _setting(
+        0.0, _size, "Noise: the standard deviation of each input phase, in radians.", "noise", PHOTONS,
+        "circuit")
+    front_end: str = _setting(
+        "dense", _among("dense", "pca"), "dense, or pca for a lean student, whose circuit holds the weights. "
+        "The control then has as many trained weights.", "student",
+        ("photonic", "qubit", *PHOTONS, "classical"))
     hidden: Sequence[int] = _setting(
-        (128, 64, 32), partial(_each, whole_number), "The widths of the front end's layers.", "student")
+        (128, 64, 32), partial(_each, whole_number), "The widths of a dense front end's layers.", "student",
+        needs="dense front end")
+    components: int | None = _setting(
+        None, whole_number, "How many principal components front_end pca keeps: 24, or 36 from 20,000 "
+        "samples on.", "student", needs="principal components")
     gain: float | None = _setting(
         None, positive, "What the readout is multiplied by. The default depends on the readout.", "student",
         needs="circuit")
     head_scale: float | None = _setting(
-        None, positive, "The size of the head's first weights, as a share of Glorot's: 1.", "student",
-        needs="circuit")
+        None, positive, "The size of the head's first weights, as a share of Glorot's: 1, or 0.1 for single "
+        "photons.", "student", needs="circuit")
     alpha: float = _setting(
         defaults.ALPHA, _share, "The labels' weight; the teacher gets 1 - alpha.",
         "train", needs="teacher")
     temperature: float | None = _setting(
         None, positive, "What the logits are divided by: 16, or 4 for a readout with fewer than four numbers "
-        "for every ten classes.", "train", needs="teacher")
+        "for every ten classes. A lean student has 8 for 16.", "train", needs="teacher")
     class_weight: str | None = _setting(
         None, _among("balanced"), "balanced gives a rare class as much weight as a common one.", "train")
     epochs: int = _setting(
@@ -153,8 +173,8 @@ class Settings:
     learning_rate: float = _setting(
         defaults.LEARNING_RATE, positive, "The peak of the schedule.", "train")
     weight_decay: float | None = _setting(
-        None, _size, "How fast the classical kernels shrink: with Adam 0.3, and less past 3,333 steps.",
-        "train")
+        None, _size, "How fast the classical kernels shrink: with Adam 0.3, and less past 3,333 steps. A "
+        "lean student has 0.", "train")
     optimizer: str = _setting(
         "adam", _among("adam", "sgd"), "adam or sgd.", "train")
     augment: str | None = _setting(
@@ -196,7 +216,8 @@ class Settings:
             wide = {
                 name: value for name, value in wide.items() if name not in ("patterns", "gain", "head_scale")
             }
-        values: dict[str, Any] = {"modes": 2, "leak_penalty": defaults.LEAK_PENALTY} | wide
+        modes = 12 if self.student in PHOTONS else 2
+        values: dict[str, Any] = {"modes": modes, "leak_penalty": defaults.LEAK_PENALTY} | wide
         idle = unused(vars(self))
         return replace(
             self, **{k: v for k, v in values.items() if getattr(self, k) is None and k not in idle}
@@ -218,18 +239,23 @@ class Settings:
         check_views(self.augment, data, teacher)
 
     def noise(self) -> Any:
-        """The circuit's `Noise`, unless it has none."""
+        """The circuit's `Noise`, unless it has none, or takes its faults itself."""
         from .photonic.noise import Noise
 
+        if self.student in PHOTONS:
+            return None
         return None if (noise := Noise(**self.arguments("noise"))) == Noise() else noise
 
     def circuit(self) -> "Circuit":
         """A new circuit of this design."""
+        from .linear_optics.layer import LinearOpticalCircuit
         from .photonic.gates import encoder_gates, layer_gates
         from .photonic.layer import PhotonicCircuit
         from .qubit.layer import QubitCircuit
 
         design: dict[str, Any] = self.arguments("circuit") | {"trainable": not self.frozen, "seed": self.seed}
+        if self.student in PHOTONS:
+            return LinearOpticalCircuit(**design, **self.arguments("noise"))
         if self.student == "qubit":
             return QubitCircuit(**design)
         if self.student == "as-written":
@@ -261,18 +287,24 @@ DECLARED = {setting.name: setting for setting in fields(Settings)}
 def unused(given: Mapping[str, Any]) -> dict[str, str]:
     """Those of the given settings that would do nothing, each with the reason."""
     student, reasons = given.get("student", Settings.student), {}
-    control = given.get("control") is True
+    control, lean = given.get("control") is True, given.get("front_end") == "pca"
+    sizeless = control and not lean  # a lean control has as many weights as its student
     lacking = {
-        "teacher": given.get("teacher") == "none",
-        "circuit": control,
-        "layers": control or given.get("layers") == 0,
+        "teacher": given.get("teacher") == "none" and "teacher",
+        "circuit": control and "circuit",
+        "size": sizeless and "circuit",
+        "layers": (control or given.get("layers") == 0) and "layers",
+        "weights": (sizeless or given.get("layers") == 0) and "layers",
+        "dense front end": lean and "dense front end",
+        "principal components": not lean and "front_end='pca'",
     }
+    more_inputs = given.get("reupload") or student in PHOTONS  # with each layer
     for name in given:
         facts = DECLARED[name].metadata
         if student in STUDENTS and student not in facts["students"]:
             reasons[name] = f"student={student!r}. Leave it out, or choose student={facts['students'][0]!r}"
-        elif lacking.get(facts["needs"]) and not (name == "layers" and given.get("reupload")):  # more inputs
-            reasons[name] = f"a run with no {facts['needs']}. Leave it out"
+        elif (lacked := lacking.get(facts["needs"])) and not (name == "layers" and more_inputs):
+            reasons[name] = f"a run with no {lacked}. Leave it out"
     return reasons
 
 

@@ -18,7 +18,17 @@ import psutil
 BOOK = Path(__file__).parents[1] / "book"
 FILES = {file.stem: file for file in sorted(BOOK.glob("experiments/[!_]*.*"))}
 FIRST = [["shipped-teachers"], ["temperature", "tuning"]]  # the others read what these make
-LONGEST = ["shapes", "reproduction", "compiling", "trainability", "views"]
+LONGEST = [
+    "records",
+    "lean",
+    "shapes",
+    "lean-verdict",
+    "chip",
+    "reproduction",
+    "compiling",
+    "trainability",
+    "views",
+]
 GB_EACH = 6
 IS_STALE = "import sys; from qkdlib.results import is_stale; sys.exit(is_stale(sys.argv[1]))"
 

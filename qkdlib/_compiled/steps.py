@@ -57,6 +57,7 @@ class Steps:
         self.convolves = any("Conv" in type(layer).__name__ for layer in layers)
         self.loops = any(isinstance(layer, keras.layers.RNN) for layer in layers)  # no trace can leave one
         able = all(layer.supports_jit or circuits_in(layer) for layer in layers)
+        able &= not any(circuit.calls_python for circuit in circuits_in(model))
         self.known = design(model) is not None  # any other layer may claim to suit XLA, and not do so
         # On a CPU, XLA is several times slower than TensorFlow's own kernels at training convolutions, and
         # at running them on colours. On grey images it runs them faster.

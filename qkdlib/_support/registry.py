@@ -6,7 +6,8 @@ from typing import Any
 import wrapt
 
 LAYERS = {
-    "parts": ["Bound", "Float64Sequential", "Head", "Standardise"],
+    "parts": ["Bound", "Float64Sequential", "Head", "Projection", "ScaleAndOffset", "Standardise"],
+    "linear_optics.layer": ["LinearOpticalCircuit"],
     "photonic.layer": ["PhotonicCircuit"],
     "photonic.noise": ["NoisyCircuit"],
     "qubit.layer": ["QubitCircuit", "WiredCircuit"],

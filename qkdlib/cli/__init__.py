@@ -48,7 +48,7 @@ def distill(
 
 @app.command()
 def predict(
-    model: Annotated[str, Argument(help="A .keras file, or mnist or fashion-mnist for a shipped student.")],
+    model: Annotated[str, Argument(help="A .keras file, or mnist, fashion-mnist or mnist-single-photon.")],
     inputs: Annotated[list[Path], Argument(help="Images, folders of images, tables, .npy or .npz files.")],
     out: Annotated[Path | None, Option(help="Write a CSV file, in place of printing.")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace that file if it exists.")] = False,

@@ -24,6 +24,7 @@ from ..backend import NAME, keras, tf
 from ..circuit import TruncationWarning
 from ..data import Dataset
 from ..inference import input_dtype
+from ..models.lean import is_lean
 from ..models.saving import head_of
 from ..photonic.trace import leak_message
 from ..teachers import Teacher, prepare_teacher
@@ -152,12 +153,13 @@ def train(
         alpha: The weight of the labels; the teacher gets 1 − alpha. At 0, no labels are needed.
         temperature: What both sets of logits are divided by: 16 if the model's last dense layer reads at
             least four numbers for every ten classes, and so can follow all of the teacher's logits; else 4.
+            A lean student, or its control, has 8 in place of 16.
         epochs: Passes over the training set.
         batch_size: 64 unless given, or down to 8 for a small data set.
         learning_rate: The peak of the schedule.
         weight_decay: Each step shrinks the kernels of the classical layers by this times the learning rate.
-            It is 0 for a model of your own, and with SGD. One that ends in the head of `build_student` or
-            `build_teacher` gets 0.3, or 1,000 over the number of steps if that is less.
+            It is 0 for a model of your own, for a lean one, and with SGD. Any other that ends in the head of
+            `build_student` or `build_teacher` gets 0.3, or 1,000 over the number of steps if that is less.
         optimizer: "adam" or "sgd".
         augment: "shift", "mixup", "shift+mixup", or a function like those in `qkdlib.augment`. The
             teacher then sees every view, so it cannot be an array.
@@ -199,7 +201,7 @@ def train(
     asked = {"alpha": alpha, "temperature": temperature, "feature_weight": feature_weight}
     check_hooks(teacher is not None, asked, loss, unlabelled, features)
     check_model(model, data)
-    temperature = temperature or defaults.temperature(_width(model), len(data.class_names))
+    temperature = temperature or defaults.temperature(_width(model), len(data.class_names), is_lean(model))
     settings: dict[str, Any] = {"alpha": 1.0 if teacher is None else alpha, "temperature": temperature}
     data, guide = _lessons(data, teacher, unlabelled, settings["alpha"] if loss is None else 0)
     check_views(augment, data, guide)
@@ -226,7 +228,8 @@ def train(
     require_memory(steps, data, size)
     batches = Batches(data, guide, view, size, "float64" if input_dtype(model) == "float64" else "float32")
     rates, state = _schedule(peak, epochs, math.ceil(samples / size)), initial_state(trained)
-    usual_decay = defaults.weight_decay(rates.size) if optimizer == "adam" and head_of(model) else 0
+    decays = optimizer == "adam" and head_of(model) and not is_lean(model)
+    usual_decay = defaults.weight_decay(rates.size) if decays else 0
     settings["weight_decay"] = usual_decay if weight_decay is None else weight_decay
     recipe = goal, {name: tf.constant(value, "float32") for name, value in settings.items()}, optimizer
     frozen = [variable.trainable for variable in trained.variables]

@@ -1,5 +1,6 @@
 """The teacher and the students."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -15,8 +16,10 @@ from ..parts import Bound, Float64Sequential, Head, Standardise
 from ..photonic import readouts
 from ..photonic.layer import PhotonicCircuit
 from ..qubit.layer import QubitCircuit
+from . import lean
 
 VARIANTS = ("default", "as-written", "classical")
+FRONT_ENDS, HIDDEN = ("dense", "pca"), (128, 64, 32)
 
 # The default gains, side by side. Each circuit keeps its own.
 GAINS = {name: readout.gain for name, readout in readouts.READOUTS.items()}
@@ -51,7 +54,9 @@ def build_student(
     circuit: Circuit | None = None,
     *,
     variant: str = "default",
-    hidden: Sequence[int] = (128, 64, 32),
+    front_end: str = "dense",
+    hidden: Sequence[int] = HIDDEN,
+    components: int | None = None,
     gain: float | None = None,
     head_scale: float | None = None,
     seed: int = 0,
@@ -67,9 +72,17 @@ def build_student(
             the readout. "as-written" does none of that and has no leak penalty, like the paper; its
             default circuit reads ⟨x̂⟩ at cutoff 4. "classical" is the control: the same front end
             and head, with an ELU in place of the bounds and the circuit.
-        hidden: The widths of the front end's hidden layers.
+        front_end: "dense" is a trained network, which holds nearly all the weights. "pca" makes a lean
+            student: a fixed projection on principal components, dealt out in turn to the circuit's inputs,
+            each with a trained scale and offset. Its control is a dense network of two hidden layers, with
+            the same projection and as many trained weights, as nearly as whole widths allow.
+        hidden: The widths of a dense front end's hidden layers.
+        components: How many principal components "pca" keeps, each scaled to a variance of 1. The default is
+            24, or 36 from 20,000 samples on, and at least one for each class; but never more than the circuit
+            has inputs, or the data have directions.
         gain: What the readout is multiplied by; the default depends on the readout.
-        head_scale: The size of the head's first weights, as a share of Glorot's: 1.
+        head_scale: The size of the head's first weights, as a share of Glorot's: 1, or 0.1 for single
+            photons.
         seed: Fixes all the initial weights.
 
     >>> from qkdlib import load_data
@@ -78,7 +91,7 @@ def build_student(
     (14, 56)
     """
     as_written = one_of("variant", variant, VARIANTS) == "as-written"
-    glorot, layers = _glorot(seed), keras.layers
+    glorot = _glorot(seed)
     if circuit is None:
         design: dict = {"cutoff": 4, "readout": "x"} if as_written else circuit_for(len(data.class_names))
         suited = design.pop("gain", None), design.pop("head_scale", None)
@@ -88,27 +101,66 @@ def build_student(
         circuit = PhotonicCircuit(**design, dtype="float32")
     if not isinstance(circuit, Circuit):
         raise ValueError(f"circuit must be a Circuit, such as PhotonicCircuit(); got {circuit!r}.")
-    _require_memory(data, whole_number("hidden", hidden[0]) if len(hidden) else circuit.n_inputs)
+    is_lean, control = one_of("front_end", front_end, FRONT_ENDS) == "pca", variant == "classical"
+    if is_lean and (as_written or tuple(hidden) != HIDDEN):
+        odd = "variant='as-written'" if as_written else "hidden"
+        raise ValueError(f"{odd} belongs to a dense front end. With front_end='pca', leave it out.")
+    if components is not None and not is_lean:
+        raise ValueError("components needs front_end='pca'.")
 
+    if is_lean or not control:
+        circuit = circuit.for_student(len(data.class_names), as_written, seed)
+    if is_lean:
+        front, core = _lean_layers(data, circuit, control, components, glorot, seed)
+    else:
+        front, core = _dense_layers(data, circuit, variant, hidden, glorot)
+    usual = circuit.gain, circuit.head_scale
+    if variant != "default":
+        usual = lean.CONTROL_GAIN if is_lean else GAINS["classical"], 1.0
+    gain = usual[0] if gain is None else positive("gain", gain)
+    head = _head(data, gain, glorot(usual[1] if head_scale is None else positive("head_scale", head_scale)))
+    return _model(data, [_model(data, front, "front_end"), core, head], "student")
+
+
+def _lean_layers(
+    data: Dataset, circuit: Circuit, control: bool, components: int | None, glorot: Callable, seed: int
+) -> tuple[list[keras.Layer], keras.Layer]:
+    """The front end's layers, and the circuit or what stands in for it."""
+    classes, x, front = len(data.class_names), data.x_train, [*_scaling(data), keras.layers.Flatten()]
+    if x.ndim == 2:
+        mean, spread = front[0].get_weights()
+        x = (x - mean) / spread
+    front.append(lean.projection(x.reshape(len(x), -1), components, circuit.n_inputs, classes))
+    if not control:
+        return [*front, *lean.scale_and_offset(circuit, seed)], circuit
+    trained = 2 * circuit.n_inputs + trained_weights(circuit) + (circuit.n_outputs + 1) * classes
+    widths = lean.control_widths(front[-1].components, classes, trained)
+    dense = [keras.layers.Dense(width, "elu", kernel_initializer=glorot()) for width in widths]
+    return front, keras.Sequential(dense, name="control")
+
+
+def _dense_layers(
+    data: Dataset, circuit: Circuit, variant: str, hidden: Sequence[int], glorot: Callable
+) -> tuple[list[keras.Layer], keras.Layer]:
+    """The same for a dense front end."""
+    layers = keras.layers
+    _require_memory(data, whole_number("hidden", hidden[0]) if len(hidden) else circuit.n_inputs)
     front = [*_scaling(data), layers.Flatten()]
     for width in hidden:
         front.append(layers.Dense(whole_number("hidden", width), "elu", kernel_initializer=glorot()))
-    if as_written:
-        front.append(layers.Dense(circuit.n_inputs, "elu", kernel_initializer=glorot()))
-    else:
-        front += [layers.LayerNormalization()] if hidden else []
-        start = glorot(CONTROL_SCALE if variant == "classical" else 1.0)
-        front.append(layers.Dense(circuit.n_inputs, kernel_initializer=start))
-
+    if variant == "as-written":
+        return [*front, layers.Dense(circuit.n_inputs, "elu", kernel_initializer=glorot())], circuit
+    front += [layers.LayerNormalization()] if hidden else []
+    start = glorot(CONTROL_SCALE if variant == "classical" else 1.0)
+    front.append(layers.Dense(circuit.n_inputs, kernel_initializer=start))
     if variant == "classical":
-        core, usual = layers.ELU(name="control"), GAINS["classical"]
-    else:
-        core = circuit.for_student(len(data.class_names), as_written, seed)
-        usual = 1.0 if as_written else core.gain
-        front += [] if as_written else [Bound(core.input_limits, core.input_scales)]
-    gain = usual if gain is None else positive("gain", gain)
-    head = _head(data, gain, glorot(1.0 if head_scale is None else positive("head_scale", head_scale)))
-    return _model(data, [_model(data, front, "front_end"), core, head], "student")
+        return front, layers.ELU(name="control")
+    return [*front, Bound(circuit.input_limits, circuit.input_scales)], circuit
+
+
+def trained_weights(model: keras.Layer) -> int:
+    """How many numbers training changes. ``count_params()`` also counts a fixed projection's."""
+    return sum(math.prod(weight.shape) for weight in model.trainable_weights)
 
 
 def _require_memory(data: Dataset, per_value: int) -> None:

@@ -18,6 +18,7 @@ from ..backend import keras
 from ..data import ASSETS, BUILT_IN
 
 MAX_BYTES = 2**32
+SHIPPED = {"teacher": BUILT_IN, "student": (*BUILT_IN, "mnist-single-photon", "mnist-single-photon-untaught")}
 VALUES = {
     f"__{kind}__" for kind in ("tuple", "keras_tensor", "numpy", "tensor", "slice", "ellipsis", "bytes")
 }
@@ -51,7 +52,11 @@ def load_teacher(name_or_path: str | Path) -> keras.Model:
 
 
 def load_student(name_or_path: str | Path) -> keras.Model:
-    """The shipped student for "mnist" or "fashion-mnist", or one saved by ``student.save("x.keras")``."""
+    """A shipped student, or one saved by ``student.save("x.keras")``.
+
+    "mnist" and "fashion-mnist" are the paper's design. "mnist-single-photon" is a lean student of three
+    photons in twelve modes, and "mnist-single-photon-untaught" is the same, trained without the teacher.
+    """
     return _load(name_or_path, "student")
 
 
@@ -71,10 +76,10 @@ def class_names_of(model: keras.Model) -> list[str] | None:
 
 
 def _load(name: str | Path, role: str) -> keras.Model:
-    path = ASSETS / f"{name}-{role}.keras" if name in BUILT_IN else Path(name).expanduser()
+    path = ASSETS / f"{name}-{role}.keras" if name in SHIPPED[role] else Path(name).expanduser()
     if not path.exists():
         raise ValueError(
-            f"There is no {role} {str(name)!r}. Give {', '.join(BUILT_IN)}, or a file that exists."
+            f"There is no {role} {str(name)!r}. Give {', '.join(SHIPPED[role])}, or a file that exists."
         )
     if path.suffix != ".keras":
         raise ValueError(
@@ -91,7 +96,7 @@ def _load(name: str | Path, role: str) -> keras.Model:
         remedy = "Load it yourself if you trust it"
         remedy += ", and pass its logits on data.x_train, as an array or a .npy file" * (role == "teacher")
         raise ValueError(f"{path} has {foreign}, and qkdlib never runs code from a file. {remedy}.")
-    if name in BUILT_IN:  # Colab's Keras 3.13 refuses two empty settings that later versions write
+    if name in SHIPPED[role]:  # Colab's Keras 3.13 refuses two empty settings that later versions write
         older = re.sub(r', "(in|out)put_axes": null', "", json.dumps(config))
         model = keras.saving.deserialize_keras_object(json.loads(older))
         model.load_weights(path)

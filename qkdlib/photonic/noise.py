@@ -9,7 +9,7 @@ from .._support.checks import between, whole_number
 from .._support.memory import COMPILER_BYTES, fits_in_memory
 from ..amplitudes import identity, times_i
 from ..backend import Tensor, full_precision, keras, ops, stored, unconverted, uniform
-from ..circuit import circuits_in, layers_in
+from ..circuit import with_circuits
 from . import observables
 from .layer import PhotonicCircuit
 from .readouts import READOUTS
@@ -172,31 +172,14 @@ def with_noise(student: keras.Model, noise: Noise, *, seed: int = 0) -> keras.Mo
         noise: The device's faults.
         seed: Fixes the gate errors and the shots.
     """
-    direct = [layer for layer in getattr(student, "layers", []) if type(layer) is PhotonicCircuit]
-    if not (
-        isinstance(student, keras.Sequential)
-        and direct
-        and sorted(map(id, direct)) == sorted(map(id, circuits_in(student)))
-    ):
-        raise ValueError(
-            "student must be a keras.Sequential whose circuits are noiseless PhotonicCircuits, each once "
-            "among its own layers. In another model, put a NoisyCircuit in each one's place."
+
+    def noisy(circuit: PhotonicCircuit, place: int) -> NoisyCircuit:
+        regularizer = circuit.activity_regularizer
+        return NoisyCircuit(
+            circuit, noise, seed=seed + place, name=circuit.name, activity_regularizer=regularizer
         )
-    copy = keras.models.clone_model(student)
-    copy.set_weights(student.get_weights())
-    for layer in layers_in(copy):  # as loading does; a Normalization computes with copies of its weights
-        getattr(layer, "finalize_state", list)()
-    layers = [
-        NoisyCircuit(
-            layer, noise, seed=seed + k, name=layer.name, activity_regularizer=layer.activity_regularizer
-        )
-        if type(layer) is PhotonicCircuit
-        else layer
-        for k, layer in enumerate(copy.layers)
-    ]
-    return type(student)(
-        [keras.Input(student.input_shape[1:], dtype=student.inputs[0].dtype), *layers], name=student.name
-    )
+
+    return with_circuits(student, PhotonicCircuit, noisy, "put a NoisyCircuit in each one's place")
 
 
 def _layer_matrices(circuit: PhotonicCircuit, kernel: Tensor) -> list[Tensor]:

@@ -195,5 +195,5 @@ def _row(run: Planned, record: dict[str, Any] | None, error: str) -> dict[str, A
         name: facts.get(name, float("nan"))
         for name in (f"teacher_{kind}accuracy" for kind in ("", "balanced_", "train_"))
     }
-    last = {"parameters": record and record["parameters"], "warning": warning, "error": error}
-    return run.columns | measured | teacher | last
+    sizes = {name: (record or {}).get(name) for name in ("trained_weights", "parameters")}
+    return run.columns | measured | teacher | sizes | {"warning": warning, "error": error}

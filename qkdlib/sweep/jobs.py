@@ -183,6 +183,7 @@ def perform(job: Job, progress: bool = False) -> Result:
     """Train one student."""
     from ..backend import keras, tf
     from ..distill import TruncationWarning, train
+    from ..models import trained_weights
 
     settings = job.settings
     inputs = _latest[0] if _latest and _latest[0].digest == job.digest else Inputs(settings, job.given)
@@ -209,6 +210,7 @@ def perform(job: Job, progress: bool = False) -> Result:
         },
         "seconds": round(run.seconds, 1),
         "parameters": student.count_params(),
+        "trained_weights": trained_weights(student),
         "facts": inputs.facts,
         "history": run.history.astype(object).where(run.history.notna(), None).to_dict("list"),
     }

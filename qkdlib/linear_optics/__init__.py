@@ -1,0 +1,1 @@
+"""Single photons, interferometers and click detectors."""
