@@ -6,6 +6,8 @@ BIN = .venv/bin
 INSTALL = $(BIN)/uv pip install --python $(BIN)/python
 READY = .venv/installed
 TORCH = torch==2.13.0
+PERCEVAL = perceval-quandela==1.3.2
+MERLIN = merlinquantum==0.4.2
 PEERS = tensorcircuit-ng==1.11.0 deepquantum==4.5.0
 
 # Without cached bytecode, each import of TensorFlow takes four times as long.
@@ -27,7 +29,7 @@ book: $(READY) ## Build the site in _build/html, with warnings as errors
 	$(BIN)/python scripts/settings_table.py
 	$(BIN)/jupyter-book build . --all --warningiserror --keep-going --quiet
 
-test: $(READY) .venv/has-torch ## Run the tests, the doctests and every notebook (or NOTEBOOKS=book/light.ipynb)
+test: $(READY) .venv/has-torch .venv/has-perceval ## Run the tests, the doctests and every notebook (or NOTEBOOKS=book/light.ipynb)
 	$(BIN)/pytest --nbval tests qkdlib $(NOTEBOOKS)
 
 check: lint ## Lint, check types and run the quick tests
@@ -38,7 +40,7 @@ lint: $(READY) ## Lint and check types
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-notebooks: $(READY) ## Execute the notebooks (or NOTEBOOKS=...) again, in place
+notebooks: $(READY) .venv/has-perceval ## Execute the notebooks (or NOTEBOOKS=...) again, in place
 	$(BIN)/python scripts/execute_notebooks.py $(NOTEBOOKS)
 
 teachers: $(READY) ## Train the shipped teachers again, which makes the results that use them stale
@@ -47,10 +49,12 @@ teachers: $(READY) ## Train the shipped teachers again, which makes the results 
 results: $(READY) ## Run the stored experiments that are missing or stale
 	$(BIN)/python scripts/results.py
 
-bench: $(READY) .venv/has-torch ## Time the simulators beside their peers, and each interface
+bench: $(READY) .venv/has-torch .venv/has-perceval ## Time the simulators beside their peers, and each interface
 	$(INSTALL) $(PEERS)
+	$(INSTALL) --no-deps $(MERLIN)
 	$(BIN)/python benchmarks/photonic.py
 	$(BIN)/python benchmarks/qubit.py
+	$(BIN)/python benchmarks/linear_optics.py
 	$(BIN)/python benchmarks/pytorch.py
 	$(BIN)/python benchmarks/interfaces.py
 
@@ -77,6 +81,11 @@ $(READY): requirements.txt | $(BIN)/uv
 # Only the tests and a benchmark need PyTorch, so it stays out of requirements.txt, which Binder installs.
 .venv/has-torch: $(READY)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check $(TORCH)
+	@touch $@
+
+# Perceval is optional too: its engine is a binary that is not free for commercial use.
+.venv/has-perceval: $(READY)
+	$(INSTALL) $(PERCEVAL)
 	@touch $@
 
 $(BIN)/uv:

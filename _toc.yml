@@ -19,11 +19,13 @@ parts:
       - file: book/ablations
       - file: book/trainability
       - file: book/best
+      - file: book/lean
       - file: book/verdict
   - caption: Hardware
     chapters:
       - file: book/compiling
       - file: book/noise
+      - file: book/chip
   - caption: Your turn
     chapters:
       - file: book/own-data

@@ -1,5 +1,6 @@
 """Make `pytest --nbval` strict, and hold each notebook to Binder's memory in the same execution."""
 
+import importlib.util
 import re
 import sys
 import time
@@ -10,6 +11,7 @@ import pytest
 from nbval.plugin import IPyNbFile
 
 MEMORY_LIMIT = 1.8  # GB; Binder has 2
+PERCEVAL = importlib.util.find_spec("perceval")  # `make test` installs it
 COSTS = pytest.StashKey[list[str]]()
 
 collect_ignore = ["benchmarks", "book/_extensions", "book/experiments", "scripts"]  # importing runs them
@@ -46,6 +48,9 @@ class PeakMemory(pytest.Item):
 def pytest_make_collect_report(collector):
     report = yield
     if isinstance(collector, IPyNbFile):
+        for item in report.result:
+            if "optional" in item.cell.metadata.get("tags", []) and not PERCEVAL:
+                item.add_marker(pytest.mark.skip(reason="needs Perceval"))
         report.result.append(PeakMemory.from_parent(collector, name="peak memory"))
     return report
 

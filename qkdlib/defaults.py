@@ -20,16 +20,25 @@ def batch_size(samples: int) -> int:
     return next((size for size in (64, 32, 16) if samples >= 64 * size), 8)
 
 
-def temperature(width: int, classes: int, lean: bool = False) -> float:
+def temperature(width: int, classes: int) -> float:
     """For a model whose last layer makes its logits from `width` numbers.
 
     A high temperature asks for all of the teacher's logits. A narrow model cannot give them, and in trying
-    it merges classes. A lean student has too few weights to give them all, and gets half.
+    it merges classes.
 
     >>> temperature(10, classes=10), temperature(2, classes=10)
     (16.0, 4.0)
     """
-    return TEMPERATURE / (1 + lean) if width >= 0.4 * classes else NARROW_TEMPERATURE
+    return TEMPERATURE if width >= 0.4 * classes else NARROW_TEMPERATURE
+
+
+def lean_temperature(weights: int, classes: int) -> float:
+    """A lean student is short of trained weights, and the fewer it has, the less it can follow.
+
+    >>> [lean_temperature(weights, classes=10) for weights in (300, 1000, 3000)]
+    [2.0, 4.0, 8.0]
+    """
+    return min(max(weights / (25 * classes), 2.0), 8.0)
 
 
 def weight_decay(steps: int) -> float:

@@ -163,7 +163,7 @@ class Settings:
         "train", needs="teacher")
     temperature: float | None = _setting(
         None, positive, "What the logits are divided by: 16, or 4 for a readout with fewer than four numbers "
-        "for every ten classes. A lean student has 8 for 16.", "train", needs="teacher")
+        "for every ten classes. A lean student has 2 to 8, by its size.", "train", needs="teacher")
     class_weight: str | None = _setting(
         None, _among("balanced"), "balanced gives a rare class as much weight as a common one.", "train")
     epochs: int = _setting(

@@ -1,7 +1,7 @@
 """Lean students and their controls on MNIST, against depth (on 10,000 images) and against the amount of data.
 
 At each point, each arm tries three learning rates with a seed of its own, keeps the best on the validation
-images, and then runs five seeds. All else is at its default.
+images, and then runs five seeds. The taught arms have the two ends of the range of default temperatures.
 """
 
 import warnings

@@ -24,6 +24,7 @@ from ..backend import NAME, keras, tf
 from ..circuit import TruncationWarning
 from ..data import Dataset
 from ..inference import input_dtype
+from ..models import trained_weights
 from ..models.lean import is_lean
 from ..models.saving import head_of
 from ..photonic.trace import leak_message
@@ -153,7 +154,8 @@ def train(
         alpha: The weight of the labels; the teacher gets 1 − alpha. At 0, no labels are needed.
         temperature: What both sets of logits are divided by: 16 if the model's last dense layer reads at
             least four numbers for every ten classes, and so can follow all of the teacher's logits; else 4.
-            A lean student, or its control, has 8 in place of 16.
+            A lean student, or its control, has less: from 2 to 8, as its trained weights for each class go
+            from 50 to 200.
         epochs: Passes over the training set.
         batch_size: 64 unless given, or down to 8 for a small data set.
         learning_rate: The peak of the schedule.
@@ -201,7 +203,7 @@ def train(
     asked = {"alpha": alpha, "temperature": temperature, "feature_weight": feature_weight}
     check_hooks(teacher is not None, asked, loss, unlabelled, features)
     check_model(model, data)
-    temperature = temperature or defaults.temperature(_width(model), len(data.class_names), is_lean(model))
+    temperature = temperature or _usual_temperature(model, len(data.class_names))
     settings: dict[str, Any] = {"alpha": 1.0 if teacher is None else alpha, "temperature": temperature}
     data, guide = _lessons(data, teacher, unlabelled, settings["alpha"] if loss is None else 0)
     check_views(augment, data, guide)
@@ -293,6 +295,11 @@ def _lessons(data: Dataset, teacher: Any, unlabelled: Any, alpha: float) -> tupl
         raise ValueError("The teacher must label `unlabelled`, so give a model or a function, not logits.")
     data = data.with_unlabelled(unlabelled)
     return data, Teacher(np.concatenate([guide.logits, guide.function(data.x_train[known:])]), guide.function)
+
+
+def _usual_temperature(model: keras.Model, classes: int) -> float:
+    usual = defaults.temperature(_width(model), classes)
+    return min(usual, defaults.lean_temperature(trained_weights(model), classes)) if is_lean(model) else usual
 
 
 def _width(model: keras.Model) -> int:

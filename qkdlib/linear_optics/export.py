@@ -17,9 +17,8 @@ def mesh(unitary: np.ndarray) -> Any:
         raise ImportError("to_perceval needs Perceval: pip install perceval-quandela.") from error
 
     circuit, owed = pcvl.Circuit(len(unitary)), np.ones(len(unitary), complex)
-    for top, block in _blocks(
-        linalg.polar(np.complex128(unitary))[0]
-    ):  # the nearest that is unitary in float64
+    exact = linalg.polar(np.complex128(unitary))[0]  # the nearest matrix that is unitary in float64
+    for top, block in _blocks(exact):
         pair = slice(top, top + 2)
         if top < 0:
             owed *= np.diag(block)

@@ -43,8 +43,7 @@ class LinearOpticalCircuit(Circuit):
         phase_error: The standard deviation of a normal error on each input phase, drawn for each sample.
 
     >>> circuit = LinearOpticalCircuit(modes=3, photons=2, layers=1)
-    >>> circuit.kernel.assign(np.zeros((2, 9)))  # no mixing: the photons leave where they came in
-    <...>
+    >>> circuit.set_weights([np.zeros((2, 9))])  # no mixing: the photons leave where they came in
     >>> print(circuit.input_state, circuit.basis.tolist(), np.round(circuit(np.zeros(3)), 4))
     [1 0 1] [[1, 1, 0], [1, 0, 1], [0, 1, 1]] [0. 1. 0.]
     """
@@ -78,7 +77,7 @@ class LinearOpticalCircuit(Circuit):
         if shots or phase_error:
             self.generator = keras.random.SeedGenerator(self.seed)
         patterns = math.comb(modes, photons)
-        self.gain = float(round(150 * math.sqrt(min(patterns, 2**62)), -1))
+        self.gain = float(round(150 * math.sqrt(patterns), -1))
         self.declare(
             n_inputs=self.layers * modes,
             n_outputs=patterns,
@@ -159,9 +158,8 @@ class LinearOpticalCircuit(Circuit):
     def initial_weights(self, rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
         if self.initial == "uniform":
             return super().initial_weights(rng, shape)
-        return rng.normal(
-            0, 0.5 / math.sqrt(self.modes * self.layers), shape
-        )  # all of them mix only a little
+        spread = 0.5 / math.sqrt(self.modes * self.layers)  # so that even a deep circuit mixes little
+        return rng.normal(0, spread, shape)
 
     def training_bytes(self, batch: int) -> int:
         """A step holds the largest table of products, each level's amplitudes, and each layer's light."""

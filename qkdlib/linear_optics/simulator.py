@@ -40,7 +40,7 @@ def tables(modes: int, photons: int) -> Tables:
         [[math.comb(modes - 1 - m, photons - 1 - k) for m in range(modes)] for k in range(photons - 1)]
     )
     after = [np.take_along_axis(choose, np.delete(members, k, 0), 1).sum(0) for k in range(photons)]
-    without = np.int32(math.comb(modes, photons - 1) - 1 - np.array(after))  # a set's rank, from the last
+    without = math.comb(modes, photons - 1) - 1 - np.array(after, "int32")  # a set's rank, from the last
     sets = np.broadcast_to(np.arange(members.shape[1], dtype="int32"), members.shape)
     by_set = np.argsort(without, None).reshape(-1, modes - photons + 1).T
     by_mode = np.argsort(members, None).reshape(modes, -1).T
@@ -133,11 +133,11 @@ def _amplitudes(photons: list[Tensor]) -> Callable[[tuple[int, ...]], Tensor]:
 
 def counts(shots: int, survival: float, chances: np.ndarray, key: np.ndarray) -> np.ndarray:
     """How often each pattern is seen, (patterns, batch): one multinomial draw for each column."""
-    rng, wanted = np.random.default_rng(np.uint32(key)), np.float64(chances).T
+    rng, wanted = np.random.default_rng(np.uint32(key)), chances.T.astype("float64")
     valid = np.isfinite(wanted).all(1, keepdims=True)
     wanted = np.where(valid, wanted, 0)
     wanted *= survival / np.maximum(wanted.sum(1, keepdims=True), 1)  # rounding may pass 1
     drawn = rng.multinomial(shots, np.pad(wanted, [(0, 0), (0, 1)]))[
         :, :-1
     ]  # the last is every other outcome
-    return np.float32(np.where(valid, drawn, np.nan).T)
+    return np.where(valid, drawn, np.nan).T.astype("float32")
