@@ -88,7 +88,7 @@ class Settings:
         "gain, head_scale and leak_penalty to suit. Single photons have 12.", "circuit",
         (*LIGHT, *PHOTONS, "classical"))
     photons: int = _setting(
-        3, whole_number, "The number of single photons.", "circuit", PHOTONS)
+        3, whole_number, "The number of single photons.", "circuit", PHOTONS, "size")
     qubits: int = _setting(
         4, whole_number, "The number of qubits.", "circuit", ["qubit"])
     layers: int = _setting(
@@ -107,7 +107,7 @@ class Settings:
         "circuit", GATES,
         needs="size")
     patterns: int | None = _setting(
-        None, whole_number, "How many photon patterns are read out.", "circuit", LIGHT,
+        None, whole_number, "How many photon patterns are read out.", "circuit", (*LIGHT, "classical"),
         needs="size")
     leak_penalty: float | None = _setting(
         None, _size, "The weight of 1 - trace in the loss: 100.", "circuit", ["photonic"],
@@ -135,10 +135,10 @@ class Settings:
         None, whole_number, "Noise: how often the circuit is run for each sample.", "noise",
         (*LIGHT, *PHOTONS), "circuit")
     indistinguishability: float = _setting(
-        1.0, _share, "Noise: how well two photons interfere.", "noise", PHOTONS, "circuit")
+        1.0, _share, "Noise: how well two photons interfere.", "noise", PHOTONS, "second photon")
     transmission: float = _setting(
-        1.0, _share, "Noise: the chance that a photon is detected. It matters only with shots.", "noise",
-        PHOTONS, "circuit")
+        1.0, _share, "Noise: the chance that a photon is detected. It needs shots.", "noise", PHOTONS,
+        "shots")
     phase_error: float = _setting(
         0.0, _size, "Noise: the standard deviation of each input phase, in radians.", "noise", PHOTONS,
         "circuit")
@@ -207,15 +207,10 @@ class Settings:
             if self.modes or self.student not in ("photonic", "classical")
             else defaults.circuit_for(classes)
         )
-        if (
-            self.readout not in (None, "patterns")
-            or self.max_photons
-            or self.cutoff
-            or self.student == "classical"
-        ):
-            wide = {
-                name: value for name, value in wide.items() if name not in ("patterns", "gain", "head_scale")
-            }
+        other_readout = self.readout not in (None, "patterns") or self.max_photons or self.cutoff
+        if other_readout or self.student == "classical":
+            unsuited = ["gain", "head_scale", *["patterns"] * bool(other_readout)]
+            wide = {name: value for name, value in wide.items() if name not in unsuited}
         modes = 12 if self.student in PHOTONS else 2
         values: dict[str, Any] = {"modes": modes, "leak_penalty": defaults.LEAK_PENALTY} | wide
         idle = unused(vars(self))
@@ -231,9 +226,12 @@ class Settings:
     def check(self, data: "Dataset | None" = None, teacher: Any = None) -> None:
         """Refuse now what a run would refuse only after others had taken their time."""
         from .augment import check_views
+        from .models.lean import check_components
         from .photonic.noise import NoisyCircuit
 
         circuit = self.circuit()
+        if self.front_end == "pca":
+            check_components(self.components, circuit.n_inputs)
         if noise := self.noise():
             NoisyCircuit(circuit, noise)  # type: ignore[arg-type]
         check_views(self.augment, data, teacher)
@@ -255,7 +253,9 @@ class Settings:
 
         design: dict[str, Any] = self.arguments("circuit") | {"trainable": not self.frozen, "seed": self.seed}
         if self.student in PHOTONS:
-            return LinearOpticalCircuit(**design, **self.arguments("noise"))
+            return LinearOpticalCircuit(
+                **{"photons": 1} | design, **self.arguments("noise")
+            )  # 1 for a control
         if self.student == "qubit":
             return QubitCircuit(**design)
         if self.student == "as-written":
@@ -287,14 +287,16 @@ DECLARED = {setting.name: setting for setting in fields(Settings)}
 def unused(given: Mapping[str, Any]) -> dict[str, str]:
     """Those of the given settings that would do nothing, each with the reason."""
     student, reasons = given.get("student", Settings.student), {}
-    control, lean = given.get("control") is True, given.get("front_end") == "pca"
-    sizeless = control and not lean  # a lean control has as many weights as its student
+    control, lean = given.get("control") is True, given.get("front_end") == "pca" and student != "as-written"
+    sizeless = (control or student == "classical") and not lean  # a lean control has its student's size
     lacking = {
         "teacher": given.get("teacher") == "none" and "teacher",
         "circuit": control and "circuit",
         "size": sizeless and "circuit",
         "layers": (control or given.get("layers") == 0) and "layers",
         "weights": (sizeless or given.get("layers") == 0) and "layers",
+        "shots": "circuit" if control else not given.get("shots") and "shots",
+        "second photon": "circuit" if control else given.get("photons") == 1 and "second photon",
         "dense front end": lean and "dense front end",
         "principal components": not lean and "front_end='pca'",
     }

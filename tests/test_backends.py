@@ -107,6 +107,8 @@ def use_as_a_reader_would():
         from qkdlib.parts import Bound
 
         torch.manual_seed(0)
+        qkd.LinearOpticalCircuit(4, 2, 1, phase_error=0.5)(phases := torch.zeros(2, 4))
+        assert not phases.any()
         circuit, labels = qkd.PhotonicCircuit(1, 1, max_photons=9, readout="xp"), torch.tensor(data.y_train)
         model = torch.nn.Sequential(
             torch.nn.Linear(4, 6), Bound(circuit.input_limits), circuit, torch.nn.Linear(2, 2)

@@ -9,6 +9,7 @@ import qkdlib as qkd
 from qkdlib.cli import main
 from qkdlib.models import lean, trained_weights
 from qkdlib.settings import Settings
+from qkdlib.sweep.plan import read_plan
 
 CIRCUITS = {
     "light": lambda: qkd.PhotonicCircuit(2, 4, reupload=True),
@@ -69,6 +70,34 @@ def test_a_table_is_standardised_first_and_its_empty_directions_are_left_out():
         qkd.build_student(data, front_end="pca", components=5)
 
 
+@pytest.mark.parametrize("seed", range(24))
+def test_rounding_never_becomes_a_component(seed):
+    rng = np.random.default_rng(seed)
+    x = np.hstack([np.eye(3)[rng.integers(3, size=20_000)] for _ in range(3)])
+    x = (x - x.mean(0)) / x.std(0)
+    assert lean.projection(x, None, 48, 2).components == 6
+
+
+def test_the_classical_student_is_the_control_for_many_classes_too():
+    x = np.random.default_rng(0).normal(size=(400, 30))
+    data = qkd.Dataset.from_arrays(x, np.arange(400) % 20)
+    student, control = (
+        Settings(student=name, front_end="pca").build_student(data) for name in ("photonic", "classical")
+    )
+    assert trained_weights(control) == pytest.approx(trained_weights(student), rel=0.03)
+
+
+def test_a_grid_gives_each_student_only_its_own_settings():
+    plan = {"hidden": [8], "grid": {"student": ["photonic", "as-written"], "front_end": ["dense", "pca"]}}
+    assert [(run.settings.front_end, run.settings.hidden == (8,)) for run in read_plan(plan)] == [
+        ("dense", True),
+        ("pca", False),
+        ("dense", True),
+    ]
+    with pytest.raises(ValueError, match="too few for 30"):
+        Settings(front_end="pca", components=30).check()
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -76,6 +105,7 @@ def test_a_table_is_standardised_first_and_its_empty_directions_are_left_out():
         ({"front_end": "pca", "hidden": [8]}, "hidden belongs to a dense front end"),
         ({"front_end": "pca", "variant": "as-written"}, "belongs to a dense front end"),
         ({"front_end": "pca", "components": 15}, "14 inputs, too few for 15"),
+        ({"circuit": qkd.LinearOpticalCircuit(3, 3)}, "only one pattern"),
         ({"components": 5}, "needs front_end='pca'"),
     ],
 )
@@ -104,6 +134,10 @@ def test_a_lean_control_follows_all_that_sizes_its_student(digits, design):
     [
         {"photons": 2},
         {"components": 5},
+        {"student": "single-photon", "transmission": 0.5},
+        {"student": "single-photon", "photons": 1, "indistinguishability": 0.5},
+        {"student": "single-photon", "control": True, "photons": 2},
+        {"student": "classical", "patterns": 5},
         {"front_end": "pca", "hidden": [4]},
         {"student": "single-photon", "reupload": True},
     ],

@@ -154,7 +154,7 @@ def train(
         alpha: The weight of the labels; the teacher gets 1 − alpha. At 0, no labels are needed.
         temperature: What both sets of logits are divided by: 16 if the model's last dense layer reads at
             least four numbers for every ten classes, and so can follow all of the teacher's logits; else 4.
-            A lean student, or its control, has less: from 2 to 8, as its trained weights for each class go
+            A lean student, or its control, has from 2 to 8, as its trained weights for each class go
             from 50 to 200.
         epochs: Passes over the training set.
         batch_size: 64 unless given, or down to 8 for a small data set.
@@ -298,8 +298,9 @@ def _lessons(data: Dataset, teacher: Any, unlabelled: Any, alpha: float) -> tupl
 
 
 def _usual_temperature(model: keras.Model, classes: int) -> float:
-    usual = defaults.temperature(_width(model), classes)
-    return min(usual, defaults.lean_temperature(trained_weights(model), classes)) if is_lean(model) else usual
+    if is_lean(model):
+        return defaults.lean_temperature(trained_weights(model), classes)
+    return defaults.temperature(_width(model), classes)
 
 
 def _width(model: keras.Model) -> int:

@@ -3,11 +3,12 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from .._support.checks import between, whole_number
+from .._support.memory import fits_in_memory
 from ..backend import Tensor, compiled_both_ways, full_precision, in_numpy, keras, ops, unconverted
 from ..circuit import Circuit
 from . import gates, simulator
@@ -105,6 +106,8 @@ class LinearOpticalCircuit(Circuit):
     def unitary(self, inputs: Tensor) -> np.ndarray:
         """The one complex matrix that all the layers multiply to: shape (..., modes out, modes in)."""
         inputs = ops.convert_to_tensor(inputs, "float32")
+        rows = math.prod(inputs.shape[:-1])
+        fits_in_memory(48 * rows * self.modes**2, f"{rows:,} unitaries", "the number of inputs")
         columns = self._run(_compiled(tuple(range(self.modes)), ops.copy), self.to_columns(inputs))
         real, imaginary = np.moveaxis(ops.convert_to_numpy(columns), -1, 1)
         return (real + 1j * imaginary).reshape(*inputs.shape[:-1], self.modes, self.modes)
@@ -137,7 +140,8 @@ class LinearOpticalCircuit(Circuit):
         ):
             raise ValueError("A subclass with its own evolve or measure cannot have faults. Leave them out.")
         if self.phase_error:
-            inputs += keras.random.normal(ops.shape(inputs), 0, self.phase_error, "float32", self.generator)
+            errors = keras.random.normal(ops.shape(inputs), 0, self.phase_error, "float32", self.generator)
+            inputs = inputs + errors  # not in place, which PyTorch would do to the caller's tensor
         exact = _shares(chances := self._chances(inputs))
         if not self.shots:
             return exact
@@ -154,6 +158,13 @@ class LinearOpticalCircuit(Circuit):
                 ops.reshape(self.kernel, (-1, self.modes, self.modes)),
                 ops.reshape(inputs, (int(self.layers), self.modes, -1)),
             )
+
+    def for_student(self, classes: int, as_written: bool, seed: int) -> Self:
+        if self.photons == self.modes:
+            raise ValueError(
+                "With a photon for each mode, there is only one pattern to learn from. Add modes."
+            )
+        return super().for_student(classes, as_written, seed)
 
     def initial_weights(self, rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
         if self.initial == "uniform":

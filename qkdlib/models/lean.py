@@ -15,52 +15,47 @@ CONTROL_GAIN = 10.0
 WIDEST = 2048  # features whose covariance is quick to diagonalise
 
 
+def check_components(components: int | None, n_inputs: int) -> None:
+    if components is not None and whole_number("components", components) > n_inputs:
+        raise ValueError(
+            f"The circuit has {n_inputs} inputs, too few for {components} components. Lower components, or "
+            "add layers, with reupload=True where the circuit has that."
+        )
+
+
 def projection(x: np.ndarray, components: int | None, n_inputs: int, classes: int) -> Projection:
     """On the leading principal components of the rows of `x`, each scaled to a variance of 1."""
-    wanted = (
-        min(components_for(len(x), classes), n_inputs)
-        if components is None
-        else whole_number("components", components)
-    )
-    if wanted > n_inputs:
-        raise ValueError(
-            f"The circuit has {n_inputs} inputs, too few for {wanted} components. Lower components, or add "
-            "layers, with reupload=True where the circuit has that."
-        )
-    fits_in_memory(
-        4 * x.size, f"Centring {len(x):,} samples of {x.shape[1]:,} values", "n_train or image_size"
-    )
+    check_components(components, n_inputs)
+    wanted = components or min(components_for(len(x), classes), n_inputs)
+    fits_in_memory(8 * x.size, f"Centring {len(x):,} rows of {x.shape[1]:,} values", "n_train or image_size")
     mean = x.mean(0, dtype="float64").astype("float32")
-    spreads, axes = _principal(np.float32(x) - mean, min(wanted, len(x) - 1, x.shape[1]))
-    rank = int(np.sum(spreads > 1e-3 * spreads.max(initial=0)))  # the rest is rounding
-    if not rank or (components and rank < components):
+    centred = np.subtract(x, mean, dtype="float32")
+    axes = _principal_axes(centred, min(wanted, len(x) - 1, x.shape[1]))
+    spreads = (centred @ axes).std(0, dtype="float64")  # an eigenvalue would have the rounding of a long sum
+    real = spreads > 1e-3 * spreads.max(initial=0)
+    if real.sum() < (components or 1):
         raise ValueError(
-            f"The training samples vary in {rank} directions, too few for {components or 'any'} components. "
-            "Lower components, or add samples."
+            f"The training samples vary in {real.sum()} directions, too few for {components or 'any'} "
+            "components. Lower components, or add samples."
         )
-    axes = axes[:, :rank] * np.sign(
-        axes[abs(axes).argmax(0), range(len(spreads))][:rank]
-    )  # a sign is arbitrary
-    layer = Projection(rank, dtype="float32")
+    layer = Projection(int(real.sum()), dtype="float32")
     layer.build(x.shape)
-    layer.set_weights([mean, axes / spreads[:rank]])
+    layer.set_weights([mean, axes[:, real] / spreads[real]])
     return layer
 
 
-def _principal(centred: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The standard deviations along the first `count` axes, largest first, and those axes as columns."""
+def _principal_axes(centred: np.ndarray, count: int) -> np.ndarray:
+    """As columns, that of the largest variance first, each with its largest entry positive."""
     samples, width = centred.shape
     if not (count and centred.any()):
-        return np.zeros(0), np.zeros((width, 0))
+        return np.zeros((width, 0), "float32")
     if width > WIDEST:
         _, sizes, rows = svds(centred, count, v0=np.cos(np.arange(min(samples, width))))
-        squares, axes = sizes**2, rows.T
+        axes = rows[np.argsort(-sizes)].T
     else:
-        squares, axes = linalg.eigh(
-            np.float64(centred.T @ centred), subset_by_index=(width - count, width - 1)
-        )
-    order = np.argsort(-squares)
-    return np.sqrt(squares[order].clip(0) / samples), axes[:, order]
+        covariance = np.float64(centred.T @ centred)
+        axes = linalg.eigh(covariance, subset_by_index=(width - count, width - 1))[1][:, ::-1]
+    return (axes * np.sign(axes[abs(axes).argmax(0), range(count)])).astype("float32")
 
 
 def scale_and_offset(circuit: Circuit, seed: int) -> list[keras.Layer]:
