@@ -179,7 +179,8 @@ class LinearOpticalCircuit(Circuit):
         mixed = 0 < self.indistinguishability < 1
         held = sum(size * (math.comb(n, k) if mixed else 1) for k, size in enumerate(sets, start=1))
         floats = 4 * n * max(sets) + 12 * held + (6 * n + 6) * m * self.layers
-        return 4 * floats * batch + 100 * n * sum(sets) + 200 * (self.layers + 1) * m * m
+        compiler = 25_000_000 * max(2**n - 8, 0) * mixed  # a term for each subset of the photons
+        return 4 * floats * batch + 100 * n * sum(sets) + 200 * (self.layers + 1) * m * m + compiler
 
     def describe_size(self) -> tuple[str, str]:
         return (
