@@ -253,9 +253,8 @@ class Settings:
 
         design: dict[str, Any] = self.arguments("circuit") | {"trainable": not self.frozen, "seed": self.seed}
         if self.student in PHOTONS:
-            return LinearOpticalCircuit(
-                **{"photons": 1} | design, **self.arguments("noise")
-            )  # 1 for a control
+            design.setdefault("photons", 1)  # a dense control has none, and may have only two modes
+            return LinearOpticalCircuit(**design, **self.arguments("noise"))
         if self.student == "qubit":
             return QubitCircuit(**design)
         if self.student == "as-written":

@@ -9,8 +9,8 @@ from ..backend import Tensor, constant, ops, stored, with_gradient
 def interferometers(weights: Tensor) -> Tensor:
     """The unitary (1 + A)⁻¹(1 − A) of each square W of weights, as the real matrix [[Re, −Im], [Im, Re]].
 
-    A = (W − Wᵀ)/2 + i(W + Wᵀ)/2 is any anti-Hermitian matrix. This is Cayley's
-    transform, which reaches every unitary, up to a phase that no detector sees.
+    A = (W − Wᵀ)/2 + i(W + Wᵀ)/2 is any anti-Hermitian matrix. This is Cayley's transform, which reaches
+    every unitary, up to a phase that no detector sees.
     """
     square, modes = weights / 2, weights.shape[1]
     real, imaginary = square - ops.swapaxes(square, 1, 2), square + ops.swapaxes(square, 1, 2)

@@ -137,7 +137,6 @@ def counts(shots: int, survival: float, chances: np.ndarray, key: np.ndarray) ->
     valid = np.isfinite(wanted).all(1, keepdims=True)
     wanted = np.where(valid, wanted, 0)
     wanted *= survival / np.maximum(wanted.sum(1, keepdims=True), 1)  # rounding may pass 1
-    drawn = rng.multinomial(shots, np.pad(wanted, [(0, 0), (0, 1)]))[
-        :, :-1
-    ]  # the last is every other outcome
+    outcomes = np.pad(wanted, [(0, 0), (0, 1)])  # NumPy gives the last one all that the others leave
+    drawn = rng.multinomial(shots, outcomes)[:, :-1]
     return np.where(valid, drawn, np.nan).T.astype("float32")
