@@ -32,8 +32,9 @@ def pins(name):
 
 def test_every_dependency_is_pinned_within_its_range():
     pinned = pins("requirements.txt")
-    assert "torch" not in pinned  # Binder installs that file
-    pinned["torch"] = re.search(r"torch==(\S+)", (ROOT / "Makefile").read_text())[1]
+    for name in "torch", "perceval-quandela":
+        assert name not in pinned  # Binder installs that file
+        pinned[name] = re.search(rf"{name}==(\S+)", (ROOT / "Makefile").read_text())[1]
     for wanted in RANGES + [Requirement(text) for text in PYPROJECT["dependency-groups"]["dev"]]:
         name = canonicalize_name(wanted.name)
         assert name in pinned and pinned[name] in wanted.specifier, f"{wanted}: run `make pins`"
